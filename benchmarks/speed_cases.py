@@ -11,8 +11,8 @@ from expect_recourse.core.cost import Cost
 from expect_recourse.core.network import Network
 from expect_recourse.core.noise import Noise
 from expect_recourse.core.problem import Problem
-from expect_recourse.paper.cells import Cell
-from expect_recourse.paper.training import train
+from expect_recourse.paper.experiments.problems import Cell
+from expect_recourse.paper.experiments.training import train
 
 IMMUTABLE = {"adult": ["age", "sex"], "compas": ["age", "race", "sex"], "gmc": ["age"]}
 CASES = {

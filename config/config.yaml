@@ -121,6 +121,6 @@ verify:
   looser: {l2o/labels.csv: 0.15, l2o/iterations.csv: 0.1, l2o/speedup.csv: 0.1}
   skip: [l2o/convergence.csv, l2o/example.csv]  # the points of figures; other tables sum them up
 
-# Learning to optimize. src/expect_recourse/paper/l2o_settings.py has every setting and its default.
+# Learning to optimize. src/expect_recourse/paper/l2o/settings.py has every setting and its default.
 l2o:
   seed: 0

@@ -1,9 +1,9 @@
 import pandas as pd
-from expect_recourse.paper.cells import Cell
-from expect_recourse.paper.job import log_to
-from expect_recourse.paper.lemmas import lemma1_error, lemma2_breaches
-from expect_recourse.paper.pages import write_csv
-from expect_recourse.paper.scores import rows_and_targets
+from expect_recourse.paper.experiments.lemmas import lemma1_error, lemma2_breaches
+from expect_recourse.paper.experiments.problems import Cell
+from expect_recourse.paper.experiments.scores import rows_and_targets
+from expect_recourse.paper.tables.pages import write_csv
+from expect_recourse.paper.workflow.job import log_to
 
 log_to(snakemake.log[0])
 params, checks = snakemake.params, []

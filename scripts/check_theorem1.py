@@ -1,6 +1,6 @@
-from expect_recourse.paper.job import log_to
-from expect_recourse.paper.pages import write_csv, write_page
-from expect_recourse.paper.summary import closed_form_errors, read_scores
+from expect_recourse.paper.tables.pages import write_csv, write_page
+from expect_recourse.paper.tables.summary import closed_form_errors, read_scores
+from expect_recourse.paper.workflow.job import log_to
 
 log_to(snakemake.log[0])
 errors = closed_form_errors(read_scores(snakemake.input.scores))

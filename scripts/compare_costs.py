@@ -1,7 +1,7 @@
 import pandas as pd
-from expect_recourse.paper.job import log_to
-from expect_recourse.paper.pages import write_csv, write_page
-from expect_recourse.paper.summary import CELL, cost_ratios, read_scores
+from expect_recourse.paper.tables.pages import write_csv, write_page
+from expect_recourse.paper.tables.summary import CELL, cost_ratios, read_scores
+from expect_recourse.paper.workflow.job import log_to
 
 log_to(snakemake.log[0])
 rivals = pd.concat(

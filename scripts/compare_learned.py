@@ -3,10 +3,10 @@ from pathlib import Path
 import pandas as pd
 from expect_recourse.methods.certified import Certified
 from expect_recourse.methods.learned import Learned
-from expect_recourse.paper.cells import Cell
-from expect_recourse.paper.job import log_to
-from expect_recourse.paper.learned import SLACK, compare_searches
-from expect_recourse.paper.pages import write_csv, write_page
+from expect_recourse.paper.experiments.learned import SLACK, compare_searches
+from expect_recourse.paper.experiments.problems import Cell
+from expect_recourse.paper.tables.pages import write_csv, write_page
+from expect_recourse.paper.workflow.job import log_to
 
 log_to(snakemake.log[0])
 files, params, tables = snakemake.input, snakemake.params, {}

@@ -1,7 +1,7 @@
 import pandas as pd
-from expect_recourse.paper.job import log_to
-from expect_recourse.paper.pages import with_spreads, write_csv, write_page
-from expect_recourse.paper.summary import RUN
+from expect_recourse.paper.tables.pages import with_spreads, write_csv, write_page
+from expect_recourse.paper.tables.summary import RUN
+from expect_recourse.paper.workflow.job import log_to
 
 log_to(snakemake.log[0])
 published, ours = pd.read_csv(snakemake.input.published), pd.read_csv(snakemake.input.table)

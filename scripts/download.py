@@ -1,7 +1,7 @@
 from pathlib import Path
 
-from expect_recourse.paper.job import log_to
 from expect_recourse.paper.sources import Source, fetch
+from expect_recourse.paper.workflow.job import log_to
 
 log_to(snakemake.log[0])
 # The route is no parameter of the rule: the checksum fixes the file, so a new route reruns nothing.

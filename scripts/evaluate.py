@@ -1,8 +1,8 @@
 import pandas as pd
-from expect_recourse.atomic import atomic_path
-from expect_recourse.paper.cells import Cell
-from expect_recourse.paper.job import log_to
-from expect_recourse.paper.scores import score_plans
+from expect_recourse.io.atomic import atomic_path
+from expect_recourse.paper.experiments.problems import Cell
+from expect_recourse.paper.experiments.scores import score_plans
+from expect_recourse.paper.workflow.job import log_to
 
 log_to(snakemake.log[0])
 files, params = snakemake.input, snakemake.params

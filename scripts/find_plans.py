@@ -1,9 +1,9 @@
 import pandas as pd
-from expect_recourse.atomic import atomic_path
-from expect_recourse.paper.cells import Cell
-from expect_recourse.paper.job import log_to
-from expect_recourse.paper.method_sources import load_class
-from expect_recourse.paper.plans import find_plans
+from expect_recourse.io.atomic import atomic_path
+from expect_recourse.paper.experiments.plans import find_plans
+from expect_recourse.paper.experiments.problems import Cell
+from expect_recourse.paper.workflow.job import log_to
+from expect_recourse.paper.workflow.method_sources import load_class
 
 log_to(snakemake.log[0])
 files, params = snakemake.input, snakemake.params

@@ -4,7 +4,7 @@ from expect_recourse.paper.claims.experiments import findings, table_cells
 from expect_recourse.paper.claims.learning import learning
 from expect_recourse.paper.claims.project import project
 from expect_recourse.paper.claims.theory import theory
-from expect_recourse.paper.job import log_to
+from expect_recourse.paper.workflow.job import log_to
 
 log_to(snakemake.log[0])
 params, tolerances = snakemake.params, snakemake.params.tolerances

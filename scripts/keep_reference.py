@@ -1,8 +1,8 @@
 import shutil
 from pathlib import Path
 
-from expect_recourse.atomic import atomic_path
-from expect_recourse.paper.job import log_to
+from expect_recourse.io.atomic import atomic_path
+from expect_recourse.paper.workflow.job import log_to
 
 log_to(snakemake.log[0])
 for file in snakemake.input:

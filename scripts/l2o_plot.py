@@ -1,7 +1,7 @@
 import pandas as pd
+from expect_recourse.paper.figures.l2o import draw_labels, draw_recovery, draw_speedup
 from expect_recourse.paper.figures.style import save
-from expect_recourse.paper.job import log_to
-from expect_recourse.paper.l2o_figures import draw_labels, draw_recovery, draw_speedup
+from expect_recourse.paper.workflow.job import log_to
 
 log_to(snakemake.log[0])
 files, figures = snakemake.input, snakemake.output

@@ -1,7 +1,7 @@
-from expect_recourse.paper.job import log_to
-from expect_recourse.paper.l2o_recovery import run_recovery
-from expect_recourse.paper.l2o_settings import RecoverySettings
-from expect_recourse.paper.pages import write_csv
+from expect_recourse.paper.l2o.recovery import run_recovery
+from expect_recourse.paper.l2o.settings import RecoverySettings
+from expect_recourse.paper.tables.pages import write_csv
+from expect_recourse.paper.workflow.job import log_to
 
 log_to(snakemake.log[0])
 tables = run_recovery(RecoverySettings(**snakemake.params.settings), snakemake.params.seed)

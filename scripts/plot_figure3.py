@@ -1,7 +1,7 @@
 from expect_recourse.paper.figures import boxes
 from expect_recourse.paper.figures.style import save
-from expect_recourse.paper.job import log_to
-from expect_recourse.paper.summary import read_scores
+from expect_recourse.paper.tables.summary import read_scores
+from expect_recourse.paper.workflow.job import log_to
 
 log_to(snakemake.log[0])
 scores = read_scores(snakemake.input.scores, snakemake.params.variance)

@@ -1,9 +1,9 @@
 from pathlib import Path
 
-from expect_recourse.paper.datasets import DATASETS
-from expect_recourse.paper.job import log_to
-from expect_recourse.paper.prepared import Prepared
+from expect_recourse.paper.data.datasets import DATASETS
+from expect_recourse.paper.data.prepared import Prepared
 from expect_recourse.paper.sources import check_raw_file
+from expect_recourse.paper.workflow.job import log_to
 
 log_to(snakemake.log[0])
 files = [Path(file) for file in snakemake.input.raw]

@@ -2,8 +2,8 @@ import platform
 from importlib.metadata import version
 
 import pandas as pd
-from expect_recourse.paper.job import log_to
-from expect_recourse.paper.pages import write_page
+from expect_recourse.paper.tables.pages import write_page
+from expect_recourse.paper.workflow.job import log_to
 
 PACKAGES = "snakemake torch numpy scipy numba pandas pyarrow scikit-learn matplotlib seaborn"
 

@@ -1,7 +1,7 @@
 from pathlib import Path
 
-from expect_recourse.atomic import atomic_path
-from expect_recourse.paper.job import log_to
+from expect_recourse.io.atomic import atomic_path
+from expect_recourse.paper.workflow.job import log_to
 from markdown_it import MarkdownIt
 
 HEAD = """<!doctype html><html lang="en"><meta charset="utf-8"><title>expect-recourse</title><style>

@@ -1,8 +1,8 @@
-from expect_recourse.atomic import atomic_path
+from expect_recourse.io.atomic import atomic_path
+from expect_recourse.methods.baselines.wachter import Wachter
 from expect_recourse.methods.expect import Expect
-from expect_recourse.methods.wachter import Wachter
-from expect_recourse.paper.job import log_to
-from expect_recourse.paper.moons import run_moons
+from expect_recourse.paper.experiments.moons import run_moons
+from expect_recourse.paper.workflow.job import log_to
 
 log_to(snakemake.log[0])
 params = snakemake.params

@@ -1,7 +1,7 @@
-from expect_recourse.paper.job import log_to
-from expect_recourse.paper.layouts import LEGEND, latex, markdown_blocks, paper_layout
-from expect_recourse.paper.pages import write_csv, write_page, write_text
-from expect_recourse.paper.summary import MEASURES, POINT, RUN, read_scores, summarise
+from expect_recourse.paper.tables.layouts import LEGEND, latex, markdown_blocks, paper_layout
+from expect_recourse.paper.tables.pages import write_csv, write_page, write_text
+from expect_recourse.paper.tables.summary import MEASURES, POINT, RUN, read_scores, summarise
+from expect_recourse.paper.workflow.job import log_to
 
 PROTOCOLS = {
     "published": (

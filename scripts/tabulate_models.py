@@ -2,8 +2,8 @@ import json
 from pathlib import Path
 
 import pandas as pd
-from expect_recourse.paper.job import log_to
-from expect_recourse.paper.pages import write_csv, write_page
+from expect_recourse.paper.tables.pages import write_csv, write_page
+from expect_recourse.paper.workflow.job import log_to
 
 log_to(snakemake.log[0])
 models = pd.DataFrame(json.loads(Path(file).read_bytes()) for file in snakemake.input.descriptions)

@@ -1,7 +1,7 @@
 import pandas as pd
-from expect_recourse.paper.job import log_to
-from expect_recourse.paper.pages import write_csv, write_page
-from expect_recourse.paper.summary import RUN, summarise
+from expect_recourse.paper.tables.pages import write_csv, write_page
+from expect_recourse.paper.tables.summary import RUN, summarise
+from expect_recourse.paper.workflow.job import log_to
 
 log_to(snakemake.log[0])
 scores = pd.concat(map(pd.read_parquet, snakemake.input.scores), ignore_index=True)

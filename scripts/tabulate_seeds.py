@@ -1,7 +1,7 @@
-from expect_recourse.paper.intervals import over_seeds
-from expect_recourse.paper.job import log_to
-from expect_recourse.paper.pages import with_spreads, write_csv, write_page
-from expect_recourse.paper.summary import read_scores
+from expect_recourse.paper.tables.intervals import over_seeds
+from expect_recourse.paper.tables.pages import with_spreads, write_csv, write_page
+from expect_recourse.paper.tables.summary import read_scores
+from expect_recourse.paper.workflow.job import log_to
 
 log_to(snakemake.log[0])
 table = over_seeds(read_scores(snakemake.input.scores))

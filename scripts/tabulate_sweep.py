@@ -1,6 +1,6 @@
-from expect_recourse.paper.job import log_to
-from expect_recourse.paper.pages import write_csv, write_page
-from expect_recourse.paper.summary import POINT, RUN, read_scores, summarise
+from expect_recourse.paper.tables.pages import write_csv, write_page
+from expect_recourse.paper.tables.summary import POINT, RUN, read_scores, summarise
+from expect_recourse.paper.workflow.job import log_to
 
 log_to(snakemake.log[0])
 keys = [*RUN, *reversed(POINT)]

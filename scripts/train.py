@@ -1,10 +1,10 @@
 import json
 
 import torch
-from expect_recourse.atomic import atomic_path
-from expect_recourse.paper.job import log_to
-from expect_recourse.paper.prepared import Prepared
-from expect_recourse.paper.training import describe, train
+from expect_recourse.io.atomic import atomic_path
+from expect_recourse.paper.data.prepared import Prepared
+from expect_recourse.paper.experiments.training import describe, train
+from expect_recourse.paper.workflow.job import log_to
 
 log_to(snakemake.log[0])
 table = Prepared.load(snakemake.input.table)

@@ -1,7 +1,7 @@
 from pathlib import Path
 
-from expect_recourse.paper.job import InputError, log_to
-from expect_recourse.paper.verify import differences
+from expect_recourse.paper.tables.verify import differences
+from expect_recourse.paper.workflow.job import InputError, log_to
 
 log_to(snakemake.log[0])
 settings, faults = snakemake.params.settings, []

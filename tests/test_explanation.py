@@ -6,7 +6,7 @@ import torch
 from problems import CATEGORY, mixed_problem
 
 from expect_recourse.core.actions import ActionSet
-from expect_recourse.explanation import explain
+from expect_recourse.evaluation.attribution import explain
 from expect_recourse.methods.certified import Certified
 
 

@@ -1,25 +1,26 @@
 """Rules that hold for the repository as a whole."""
 
 import re
+from collections import Counter
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
-from expect_recourse.paper.dependencies import import_closure
+from expect_recourse.paper.workflow.dependencies import import_closure, imported_files
 
 ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "src/expect_recourse"
-PLUMBING = {"atomic", "settings"}
-BELOW_FRONT_ENDS = {"core", "search", "methods", "l2o", "evaluation", "explanation", "tables"}
+PLUMBING = {"io", "settings"}
+BELOW_FRONT_ENDS = {"core", "solvers", "methods", "l2o", "evaluation"}
 MAY_IMPORT = {
+    "io": set(),
     "core": set(),
-    "tables": set(),
     "evaluation": {"core"},
-    "explanation": {"core"},
-    "search": {"core"},
+    "solvers": {"core"},
     "l2o": {"core"},
-    "methods": {"core", "search"},
+    "methods": {"core", "solvers"},
     "paper": BELOW_FRONT_ENDS,
     # The command takes the lazy public names, so that it loads torch only when it needs to.
     "user": BELOW_FRONT_ENDS | {"__init__"},
@@ -36,6 +37,39 @@ def test_imports_point_one_way(name):
     reached = {layer(module) for file in files for module in import_closure(file, [PACKAGE.parent])}
     assert name in reached
     assert reached <= MAY_IMPORT[name] | PLUMBING | {name}
+
+
+def test_no_files_import_each_other_in_a_circle(tmp_path):
+    """Imports that are there only for type annotations count too."""
+    for file in PACKAGE.rglob("*.py"):
+        copy = tmp_path / file.relative_to(PACKAGE.parent)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        is_lazy_index = file == PACKAGE / "__init__.py"
+        source = "" if is_lazy_index else file.read_text(encoding="utf-8")
+        copy.write_text(source.replace("if TYPE_CHECKING", "if True"), encoding="utf-8")
+    graph = {file: imported_files(file, [tmp_path]) for file in tmp_path.rglob("*.py")}
+    assert sum(map(len, graph.values())) > len(graph)
+    TopologicalSorter(graph).prepare()
+
+
+def test_relative_imports_are_followed(tmp_path):
+    sources = {
+        "a/b/start.py": "from . import near, NAME\nfrom ..far import thing",
+        "a/b/__init__.py": "NAME = 1",
+        "a/b/near.py": "",
+        "a/far.py": "",
+    }
+    (tmp_path / "a/b").mkdir(parents=True)
+    for name, source in {**sources, "a/unused.py": ""}.items():
+        (tmp_path / name).write_text(source)
+    found = import_closure(tmp_path / "a/b/start.py", [tmp_path])
+    assert found == {tmp_path / name for name in sources}
+
+
+def test_no_two_classes_share_a_name():
+    sources = "".join(file.read_text(encoding="utf-8") for file in PACKAGE.rglob("*.py"))
+    names = Counter(re.findall(r"^class ([A-Z]\w*)", sources, re.M))
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_the_readmes_table_is_the_committed_result():

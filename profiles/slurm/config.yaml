@@ -1,5 +1,5 @@
 # snakemake --profile profiles/slurm
-# Each rule states its threads, memory and run time. Add your site's settings, for example:
+# Each rule states its memory and run time. Add your site's settings, for example:
 #   default-resources: {slurm_account: mine, slurm_partition: short}
 executor: slurm
 jobs: 100

@@ -7,22 +7,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from expect_recourse.io.tables import read_table
     from expect_recourse.methods.learned import Learned
-    from expect_recourse.tables import read_table
-    from expect_recourse.user.advice import Advice, advise, learn
+    from expect_recourse.user.advising import advise, learn
     from expect_recourse.user.auditing import audit
-    from expect_recourse.user.features import Features
+    from expect_recourse.user.results import Advice
+    from expect_recourse.user.schema.features import Features
 
 __all__ = ["Advice", "Features", "Learned", "advise", "audit", "learn", "read_table"]
 
 _HOMES = {
-    "Advice": "user.advice",
-    "Features": "user.features",
+    "Advice": "user.results",
+    "Features": "user.schema.features",
     "Learned": "methods.learned",
-    "advise": "user.advice",
+    "advise": "user.advising",
     "audit": "user.auditing",
-    "learn": "user.advice",
-    "read_table": "tables",
+    "learn": "user.advising",
+    "read_table": "io.tables",
 }
 
 

@@ -10,10 +10,10 @@ import pytest
 
 from expect_recourse.l2o.training import nmse_db
 from expect_recourse.l2o.unrolled import ProximalGradient
-from expect_recourse.paper.l2o_recovery import run_recovery
-from expect_recourse.paper.l2o_settings import RecoverySettings, Signals, SpeedupSettings
-from expect_recourse.paper.l2o_signals import SignalSource
-from expect_recourse.paper.l2o_speedup import run_speedup
+from expect_recourse.paper.l2o.recovery import run_recovery
+from expect_recourse.paper.l2o.settings import RecoverySettings, Signals, SpeedupSettings
+from expect_recourse.paper.l2o.signals import SignalSource
+from expect_recourse.paper.l2o.speedup import run_speedup
 
 
 def training(steps):
@@ -100,7 +100,7 @@ def test_the_noise_has_the_stated_power_and_correlation():
 
 
 def test_the_settings_load_without_torch():
-    code = "import sys, expect_recourse.paper.l2o_settings; sys.exit('torch' in sys.modules)"
+    code = "import sys, expect_recourse.paper.l2o.settings; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

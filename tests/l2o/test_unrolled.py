@@ -7,8 +7,8 @@ import torch
 
 from expect_recourse.l2o.training import nmse_db
 from expect_recourse.l2o.unrolled import ProximalGradient, UnrolledNetwork
-from expect_recourse.paper.l2o_settings import Signals
-from expect_recourse.paper.l2o_signals import SignalSource
+from expect_recourse.paper.l2o.settings import Signals
+from expect_recourse.paper.l2o.signals import SignalSource
 
 
 @pytest.mark.parametrize("momentum", [False, True])

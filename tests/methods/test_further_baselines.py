@@ -9,9 +9,9 @@ from expect_recourse.core.actions import ActionSet
 from expect_recourse.core.cost import Cost
 from expect_recourse.core.noise import Noise
 from expect_recourse.core.problem import Problem
-from expect_recourse.methods.arar import AdversariallyRobust
-from expect_recourse.methods.dice import Dice, diversity_gradient
-from expect_recourse.methods.roar import Roar
+from expect_recourse.methods.baselines.arar import AdversariallyRobust
+from expect_recourse.methods.baselines.dice import Dice, diversity_gradient
+from expect_recourse.methods.baselines.roar import Roar
 
 
 def refused_rows(*hidden, columns=3):

@@ -14,8 +14,8 @@ from expect_recourse.core.problem import Problem
 from expect_recourse.evaluation import evaluate
 from expect_recourse.methods.certified import Certified
 from expect_recourse.methods.learned import Learned
-from expect_recourse.search.corrected import correction_features
-from expect_recourse.search.correction_training import Training
+from expect_recourse.solvers.learned.correction import correction_features
+from expect_recourse.solvers.learned.training import CorrectionTraining
 
 
 def make_problem(clipped):
@@ -91,7 +91,10 @@ def test_a_correction_of_format_1_still_closes_the_gap():
 
 
 def test_training_is_reproducible_and_leaves_the_global_seed_alone():
-    tiny, state = Training(rounds=1, points_per_round=50, steps_per_round=5), torch.get_rng_state()
+    tiny, state = (
+        CorrectionTraining(rounds=1, points_per_round=50, steps_per_round=5),
+        torch.get_rng_state(),
+    )
     first, second = (Learned.fit(make_problem(False), tiny).correction for _ in range(2))
     assert first.hidden.weight.equal(second.hidden.weight) and torch.get_rng_state().equal(state)
 

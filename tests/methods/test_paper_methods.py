@@ -16,12 +16,12 @@ from expect_recourse.core.model import Function
 from expect_recourse.core.network import Network
 from expect_recourse.core.noise import Noise
 from expect_recourse.core.problem import Problem, Status
-from expect_recourse.methods import ar
+from expect_recourse.methods.baselines import ar
+from expect_recourse.methods.baselines.gs import GrowingSpheres
+from expect_recourse.methods.baselines.lime import local_linear_model
+from expect_recourse.methods.baselines.wachter import Wachter
 from expect_recourse.methods.expect import Expect
 from expect_recourse.methods.expect_mc import ExpectMonteCarlo
-from expect_recourse.methods.gs import GrowingSpheres
-from expect_recourse.methods.lime import local_linear_model
-from expect_recourse.methods.wachter import Wachter
 
 
 def plane(rate=0.35):

@@ -5,9 +5,9 @@ import yaml
 from snakemake.utils import update_config
 
 from expect_recourse.paper.config import load_config
-from expect_recourse.paper.dependencies import import_closure
-from expect_recourse.paper.job import InputError
-from expect_recourse.paper.studies import studies
+from expect_recourse.paper.workflow.dependencies import import_closure
+from expect_recourse.paper.workflow.job import InputError
+from expect_recourse.paper.workflow.studies import studies
 
 DEFAULT = (Path(__file__).parents[2] / "config/config.yaml").read_text(encoding="utf-8")
 

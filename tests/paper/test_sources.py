@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from expect_recourse.paper.datasets import DATASETS
-from expect_recourse.paper.job import InputError
+from expect_recourse.paper.data.datasets import DATASETS
 from expect_recourse.paper.sources import Archive, Source, Sources, checksum, fetch
+from expect_recourse.paper.workflow.job import InputError
 
 CONTENT = b"a,b\n1,2\n" * 100
 SHA256 = hashlib.sha256(CONTENT).hexdigest()

@@ -4,12 +4,12 @@ import pandas as pd
 import pytest
 import torch
 
-from expect_recourse.paper.cells import Cell
-from expect_recourse.paper.datasets import adult, compas, gmc
-from expect_recourse.paper.job import InputError
-from expect_recourse.paper.own_table import read_own_table
-from expect_recourse.paper.prepared import Prepared
-from expect_recourse.paper.training import describe, train
+from expect_recourse.paper.data.datasets import adult, compas, gmc
+from expect_recourse.paper.data.own_table import read_own_table
+from expect_recourse.paper.data.prepared import Prepared
+from expect_recourse.paper.experiments.problems import Cell
+from expect_recourse.paper.experiments.training import describe, train
+from expect_recourse.paper.workflow.job import InputError
 
 CLEAN = """id,Age,Debt,Home,Card,Outcome
 a1,20,0.5,rent,yes,good

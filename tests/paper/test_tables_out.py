@@ -10,11 +10,11 @@ from scipy import stats
 
 from expect_recourse.paper.claims.experiments import findings, table_cells
 from expect_recourse.paper.claims.theory import theory
-from expect_recourse.paper.intervals import over_seeds
-from expect_recourse.paper.layouts import latex, paper_layout
-from expect_recourse.paper.pages import percent
-from expect_recourse.paper.summary import RUN, cost_ratios, rate_boxes, summarise
-from expect_recourse.paper.verify import differences
+from expect_recourse.paper.tables.intervals import over_seeds
+from expect_recourse.paper.tables.layouts import latex, paper_layout
+from expect_recourse.paper.tables.pages import percent
+from expect_recourse.paper.tables.summary import RUN, cost_ratios, rate_boxes, summarise
+from expect_recourse.paper.tables.verify import differences
 
 PUBLISHED = pd.read_csv(Path(__file__).parents[2] / "config/published_table1.csv")
 TOLERANCES = {

@@ -4,7 +4,7 @@ import pytest
 from user.lending import RULES, TRAIN, features
 
 import expect_recourse as er
-from expect_recourse.user.draft import draft_rules
+from expect_recourse.user.schema.draft import draft_rules
 
 
 def test_defaults():

@@ -74,8 +74,8 @@ def test_a_translation_equals_the_original(name, favourable):
     translated = case.problem(case.people, Terms()).model
     assert not isinstance(translated, BlackBox)
     # Values from the training data sit right on the trees' thresholds; noisy ones lie between.
-    exact = case.layout.points(Case(lender, TRAIN[100:200], features(), 0.4, favourable).people)
-    noisy = exact + case.layout.noise(case.people).draw(100, torch.Generator().manual_seed(0))
+    exact = case.encoder.points(Case(lender, TRAIN[100:200], features(), 0.4, favourable).people)
+    noisy = exact + case.encoder.noise(case.people).draw(100, torch.Generator().manual_seed(0))
     points = torch.cat([exact, noisy]).repeat(15, 1, 1)
     points[..., :2] *= torch.tensor(~np.isnan(case.people.numbers))[:, None]  # empty stays empty
     expected = case.translator.black_box(case.people).logit(points)

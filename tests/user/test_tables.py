@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
-from expect_recourse.tables import read_table, write_table
+from expect_recourse.io.tables import read_table, write_table
 
 CLEAN = pd.DataFrame({"name": ["Zoë", "Lee, C"], "income": [3200, 12450], "debt": [0.45, -1.5]})
 

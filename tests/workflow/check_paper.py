@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from expect_recourse.paper.datasets import adult, compas, gmc
+from expect_recourse.paper.data.datasets import adult, compas, gmc
 
 ROOT = Path(__file__).parents[2]
 RAW = ROOT / "data/raw"

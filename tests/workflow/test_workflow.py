@@ -80,7 +80,7 @@ def test_editing_methods_reruns_only_those_methods(checkout):
 
 
 def test_restyling_reruns_only_figures(checkout):
-    unused = [f"{LIBRARY}/{name}.py" for name in ("methods/__init__", "methods/gs", "paper/config")]
+    unused = [f"{LIBRARY}/{name}.py" for name in ("methods/baselines/gs", "paper/config")]
     with checkout.edited(f"{LIBRARY}/paper/figures/style.py", *unused):
         jobs = checkout.would_run("all")
     assert "plot_figure1" in jobs and all("plot" in job for job in jobs)
@@ -93,7 +93,7 @@ def test_a_changed_setting_reruns_only_what_reads_it(checkout):
 
 
 def test_editing_the_evaluation_reruns_no_method(checkout):
-    with checkout.edited(f"{LIBRARY}/evaluation.py"):
+    with checkout.edited(f"{LIBRARY}/evaluation/scores.py"):
         stages = {job.split("/")[0] for job in computing(checkout.would_run("all"))}
     assert stages == {"evaluate", "run_moons"}
 

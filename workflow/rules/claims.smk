@@ -28,7 +28,6 @@ rule check_theorem1:
         "logs/check_theorem1.log",
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
         **LIGHT,
     script:
@@ -45,7 +44,6 @@ rule check_lemmas:
         "logs/check_lemmas.log",
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
         **HEAVY,
     params:
@@ -78,7 +76,6 @@ rule judge_claims:
         "logs/judge_claims.log",
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
         **LIGHT,
     params:

@@ -17,9 +17,9 @@ if " " in sys.executable:
     sys.executable = os.path.relpath(sys.executable)
 
 from expect_recourse.paper.config import load_config
-from expect_recourse.paper.dependencies import import_closure, module_file
-from expect_recourse.paper.job import InputError
-from expect_recourse.paper.studies import studies
+from expect_recourse.paper.workflow.dependencies import import_closure, module_file
+from expect_recourse.paper.workflow.job import InputError
+from expect_recourse.paper.workflow.studies import studies
 
 try:
     # On a cluster every job reads this file again, and need not load torch to check it again.
@@ -31,7 +31,7 @@ gc.freeze()
 
 STUDIES = studies(CONFIG)
 ENVIRONMENT = str(ROOT / "envs/environment.yaml")
-# Memory in MB and run time in minutes. Every job has one thread, so no result depends on --cores.
+# Memory in MB and run time in minutes. No rule asks for a second thread, so no result depends on --cores.
 LIGHT = {"mem_mb": 1000, "runtime": 5}
 HEAVY = {"mem_mb": 2000, "runtime": 30}
 

@@ -25,7 +25,6 @@ rule download:
         file="|".join(map(re.escape, SOURCES.files)),
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
         **LIGHT,
         downloads=1,
@@ -47,7 +46,6 @@ rule prepare:
         dataset="|".join(sorted(SOURCES.datasets.keys() - OWN_FILES.keys())) or "(?!)",
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
         **LIGHT,
     params:
@@ -68,7 +66,6 @@ rule prepare_own:
         dataset="|".join(OWN_FILES) or "(?!)",
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
         **HEAVY,
     params:

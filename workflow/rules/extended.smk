@@ -8,7 +8,6 @@ rule tabulate_seeds:
         "logs/tabulate_seeds/{protocol}.log",
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
         **HEAVY,
     script:
@@ -25,7 +24,6 @@ rule plot_seeds:
         "logs/plot_seeds/{protocol}.log",
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
         **LIGHT,
     params:
@@ -44,7 +42,6 @@ rule tabulate_sweep:
         "logs/tabulate_sweep.log",
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
         **LIGHT,
     params:
@@ -63,7 +60,6 @@ rule plot_sweep:
         "logs/plot_sweep.log",
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
         **LIGHT,
     script:

@@ -7,7 +7,6 @@ rule plot_figure1:
         "logs/plot_figure1.log",
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
         **LIGHT,
     script:
@@ -25,7 +24,6 @@ rule run_moons:
         "logs/run_moons.log",
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
         **HEAVY,
     params:
@@ -47,7 +45,6 @@ rule plot_figure2:
         "logs/plot_figure2.log",
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
         **LIGHT,
     script:
@@ -64,7 +61,6 @@ rule plot_figure3:
         "logs/plot_figure3.log",
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
         **LIGHT,
     params:
@@ -84,7 +80,6 @@ rule plot_tradeoff:
         "logs/plot_tradeoff.log",
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
         **LIGHT,
     script:
@@ -101,7 +96,6 @@ rule plot_theorem1:
         "logs/plot_theorem1.log",
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
         **LIGHT,
     params:

@@ -9,7 +9,6 @@ rule l2o_recovery:
         "logs/l2o_recovery.log",
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
         **HEAVY,
     params:
@@ -30,7 +29,6 @@ rule l2o_speedup:
         "logs/l2o_speedup.log",
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
         **HEAVY,
     params:
@@ -53,7 +51,6 @@ rule l2o_plot:
         "logs/l2o_plot.log",
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
         **LIGHT,
     params:

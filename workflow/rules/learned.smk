@@ -18,7 +18,6 @@ rule train_correction:
         "logs/train_correction/{dataset}/{model}.seed{seed}.log",
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
         **HEAVY,
     params:
@@ -42,7 +41,6 @@ rule compare_learned:
         "logs/compare_learned.log",
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
         **HEAVY,
     params:
@@ -67,7 +65,6 @@ rule plot_learned:
         "logs/plot_learned.log",
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
         **LIGHT,
     script:

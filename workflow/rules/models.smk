@@ -9,7 +9,6 @@ rule train:
         "logs/train/{dataset}/{model}.seed{seed}.log",
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
         **HEAVY,
     params:
@@ -33,7 +32,6 @@ rule tabulate_models:
         "logs/tabulate_models.log",
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
         **LIGHT,
     script:

@@ -18,7 +18,6 @@ rule find_plans:
         "logs/find_plans/{study}/{dataset}/{model}/{method}.log",
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
         **HEAVY,
     params:
@@ -43,7 +42,6 @@ rule evaluate:
         "logs/evaluate/{study}/{dataset}/{model}/{method}.log",
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
         **HEAVY,
     params:

@@ -17,7 +17,6 @@ for target, files in REFERENCED.items():
             f"logs/verify{suffix}.log",
         conda:
             ENVIRONMENT
-        threads: 1
         resources:
             **LIGHT,
         params:
@@ -35,7 +34,6 @@ for target, files in REFERENCED.items():
             f"logs/reference{suffix}.log",
         conda:
             ENVIRONMENT
-        threads: 1
         resources:
             **LIGHT,
         script:

@@ -25,7 +25,6 @@ rule record_versions:
         "logs/record_versions.log",
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
         **LIGHT,
     script:
@@ -47,7 +46,6 @@ rule render_page:
         "logs/render_page/{page}.log",
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
         **LIGHT,
     params:

@@ -9,7 +9,6 @@ rule tabulate_published:
         "logs/tabulate_published.log",
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
         **LIGHT,
     params:
@@ -29,7 +28,6 @@ rule compare_with_published:
         "logs/compare_with_published.log",
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
         **LIGHT,
     script:
@@ -46,7 +44,6 @@ rule tabulate_noise_levels:
         "logs/tabulate_noise_levels.log",
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
         **LIGHT,
     script:
@@ -63,7 +60,6 @@ rule tabulate_figure3:
         "logs/tabulate_figure3.log",
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
         **LIGHT,
     params:
@@ -83,7 +79,6 @@ rule tabulate_actionable:
         "logs/tabulate_actionable.log",
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
         **LIGHT,
     params:
@@ -109,7 +104,6 @@ rule compare_costs:
         "logs/compare_costs.log",
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
         **LIGHT,
     script:
@@ -126,7 +120,6 @@ rule tabulate_tradeoff:
         "logs/tabulate_tradeoff.log",
     conda:
         ENVIRONMENT
-    threads: 1
     resources:
         **LIGHT,
     params:

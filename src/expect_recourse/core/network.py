@@ -116,7 +116,7 @@ class Network(Model):
         # The first layer is linear, so points and shifts pass through it apart: n + S, not n * S.
         first_layer = self.first_layer(points)
         if self._is_fused and not points.requires_grad:
-            from expect_recourse.core.relu_kernel import shifted_relu_sums  # numba loads slowly
+            from expect_recourse.core.kernels.relu import shifted_relu_sums  # numba loads slowly
 
             shifts = self.weights[0].T @ shifts.T
             return shifted_relu_sums(first_layer, shifts, self.weights[1], self.biases[1])
@@ -128,7 +128,7 @@ class Network(Model):
         if self.is_linear:
             return (values * weight).sum(1).add_(rest)
         if self._is_fused and not points.requires_grad:
-            from expect_recourse.core.relu_kernel import varied_relu_sums
+            from expect_recourse.core.kernels.relu import varied_relu_sums
 
             return varied_relu_sums(rest, values, weight, self.weights[1], self.biases[1])
         return self._outputs((values.mT @ weight).add_(rest[:, None]))[-1][..., 0]

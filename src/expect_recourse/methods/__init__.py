@@ -1,31 +1,44 @@
 """Recourse methods, one file each. Importing this package loads none of them, nor torch."""
 
-import difflib
 import pkgutil
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
+
+from expect_recourse.io.spelling import Vocabulary
 
 if TYPE_CHECKING:
     from expect_recourse.methods.base import Method
 
+
+class Entry(NamedTuple):
+    """A built-in method. It keeps its label, colour and marker in every table and figure."""
+
+    place: str
+    label: str
+    colour: str
+    marker: str
+
+    @property
+    def source(self) -> str:
+        return f"{__name__}.{self.place}"
+
+
 METHODS = {
-    "ar": "expect_recourse.methods.ar:ActionableRecourse",
-    "wachter": "expect_recourse.methods.wachter:Wachter",
-    "gs": "expect_recourse.methods.gs:GrowingSpheres",
-    "expect": "expect_recourse.methods.expect:Expect",
-    "expect_mc": "expect_recourse.methods.expect_mc:ExpectMonteCarlo",
-    "certified": "expect_recourse.methods.certified:Certified",
-    "learned": "expect_recourse.methods.learned:Learned",
-    "dice": "expect_recourse.methods.dice:Dice",
-    "roar": "expect_recourse.methods.roar:Roar",
-    "arar": "expect_recourse.methods.arar:AdversariallyRobust",
+    "ar": Entry("baselines.ar:ActionableRecourse", "AR", "#E69F00", "s"),
+    "wachter": Entry("baselines.wachter:Wachter", "Wachter", "#D55E00", "^"),
+    "gs": Entry("baselines.gs:GrowingSpheres", "GS", "#CC79A7", "v"),
+    "expect": Entry("expect:Expect", "EXPECT", "#0072B2", "D"),
+    "expect_mc": Entry("expect_mc:ExpectMonteCarlo", "EXPECT-MC", "#56B4E9", "d"),
+    "certified": Entry("certified:Certified", "certified", "#009E73", "o"),
+    "learned": Entry("learned:Learned", "learned", "#332288", "x"),
+    "dice": Entry("baselines.dice:Dice", "DiCE", "#8C564B", "P"),
+    "roar": Entry("baselines.roar:Roar", "ROAR", "#999933", "<"),
+    "arar": Entry("baselines.arar:AdversariallyRobust", "ARAR", "#882255", ">"),
 }
 
 
 def method_class(name: str) -> "type[Method]":
     """The class for a name in `METHODS`, or for `module:Class`."""
-    if name not in METHODS and ":" not in name:
-        close = difflib.get_close_matches(name.lower(), METHODS, n=1)
-        hint = f"Did you mean {close[0]!r}? " if close else ""
-        raise ValueError(f"There is no method {name!r}. {hint}The methods: {', '.join(METHODS)}.")
-    found: type[Method] = pkgutil.resolve_name(METHODS.get(name, name))
+    if ":" not in name:
+        name = METHODS[Vocabulary(METHODS).require(name, "There is no method")].source
+    found: type[Method] = pkgutil.resolve_name(name)
     return found

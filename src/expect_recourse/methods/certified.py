@@ -19,9 +19,9 @@ from expect_recourse.core.network import is_linear
 from expect_recourse.core.problem import Plans, Problem, Status
 from expect_recourse.core.seeds import derive_seed, stream
 from expect_recourse.methods.base import Method
-from expect_recourse.search.exact import cheapest_for_linear_model
-from expect_recourse.search.knapsack import QUICK
-from expect_recourse.search.sampled import explore, power_of_two, settle
+from expect_recourse.solvers.linear.exact import cheapest_for_linear_model
+from expect_recourse.solvers.linear.knapsack import QUICK
+from expect_recourse.solvers.sampled import explore, power_of_two, settle
 
 LOWEST_SAMPLED_RATE = 0.001
 

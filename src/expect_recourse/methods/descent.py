@@ -8,9 +8,9 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 
 from expect_recourse.core.problem import Plans, Problem, Status
+from expect_recourse.methods.adam import Adam
 from expect_recourse.methods.base import Method
 
-_MOMENTUM, _SECOND_MOMENTUM, _EPSILON = 0.9, 0.999, 1e-8
 # Dropping finished rows copies all the others, so it waits until this share has finished.
 _DROP_AT = 0.3
 
@@ -43,7 +43,8 @@ class Descent(Method):
         bounded = bool(actions.least.max() > -torch.inf or actions.most.min() < torch.inf)
         discrete = bool(actions.step.any()) or actions.max_changes is not None
         stride = self.learning_rate / cost.weights
-        change, mean, square, peak = state = problem.origin.new_zeros(4, *problem.origin.shape)
+        change = torch.zeros_like(problem.origin)
+        adam = Adam.for_changes(change, amsgrad=True)
         for iteration in range(self.max_iterations + 1):
             actions = problem.actions
             targets = actions.target(actions.project(change, cost.weights) if discrete else change)
@@ -56,16 +57,11 @@ class Descent(Method):
                 if not len(going):
                     break
                 problem, rows, moving = problem.take(going), rows[going], moving[going]
-                gradient = gradient.index_select(0, going)
-                change, mean, square, peak = state = state.index_select(1, going)
+                change, gradient = change.index_select(0, going), gradient.index_select(0, going)
+                adam.keep(going)
             weight = self.cost_weight / 2 ** (iteration // self.round_length)
             gradient = problem.actions.pull_back(gradient).add(cost.gradient(change), alpha=weight)
-            mean.lerp_(gradient, 1 - _MOMENTUM)
-            square.lerp_(gradient.square_(), 1 - _SECOND_MOMENTUM)
-            torch.maximum(peak, square, out=peak)
-            warm_up = (1 - _SECOND_MOMENTUM ** (iteration + 1)) ** 0.5
-            size = (peak + (_EPSILON * warm_up) ** 2).rsqrt_().mul_(moving[:, None]).mul_(stride)
-            change.addcmul_(mean, size, value=-warm_up / (1 - _MOMENTUM ** (iteration + 1)))
+            adam.step(change, gradient, moving[:, None], stride)
             if bounded:
                 change.clamp_(problem.actions.least, problem.actions.most)
         return plans

@@ -10,13 +10,13 @@ import torch
 from pydantic import ConfigDict, Field, PositiveInt
 from torch import Tensor
 
-from expect_recourse.atomic import atomic_path
 from expect_recourse.core.problem import Plans, Problem
+from expect_recourse.io.atomic import atomic_path
 from expect_recourse.methods.base import Method
 from expect_recourse.methods.certified import Certified
-from expect_recourse.search.corrected import CorrectedMargin, Correction, as_network
-from expect_recourse.search.correction_training import Training, train_correction
-from expect_recourse.search.local import local_search
+from expect_recourse.solvers.gradient.local import local_search
+from expect_recourse.solvers.learned.correction import CorrectedMargin, Correction, as_network
+from expect_recourse.solvers.learned.training import CorrectionTraining, train_correction
 
 _FORMAT = {"format": "expect-recourse correction 1"}
 _LEAST_TRAINING_ROWS = 10
@@ -40,7 +40,7 @@ class Learned(Method):
 
     @classmethod
     @torch.no_grad()
-    def fit(cls, problem: Problem, training: Training | None = None) -> Self:
+    def fit(cls, problem: Problem, training: CorrectionTraining | None = None) -> Self:
         """Train the correction for this model and noise, on the rows that the model refuses."""
         as_network(problem)  # refuses other kinds of model before any work is done
         refused = (problem.model.logit(problem.origin) <= 0).nonzero()[:, 0]
@@ -49,7 +49,11 @@ class Learned(Method):
                 f"Training needs at least {_LEAST_TRAINING_ROWS} rows that the model refuses, and "
                 f"there are {len(refused)}."
             )
-        return cls(correction=train_correction(problem.take(refused), training or Training()).cpu())
+        return cls(
+            correction=train_correction(
+                problem.take(refused), training or CorrectionTraining()
+            ).cpu()
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         if self.correction is None:

@@ -15,12 +15,13 @@ from pydantic import (
     ValidationError,
 )
 
+from expect_recourse.io.spelling import Vocabulary
 from expect_recourse.methods import METHODS
-from expect_recourse.paper.datasets import DATASETS
-from expect_recourse.paper.job import InputError, suggest
-from expect_recourse.paper.l2o_settings import L2OSettings
-from expect_recourse.paper.method_sources import load_class
+from expect_recourse.paper.data.datasets import DATASETS
+from expect_recourse.paper.l2o.settings import L2OSettings
 from expect_recourse.paper.sources import Route
+from expect_recourse.paper.workflow.job import InputError
+from expect_recourse.paper.workflow.method_sources import load_class
 from expect_recourse.settings import Settings
 
 
@@ -46,7 +47,7 @@ class Schedule(Settings):
     batch_size: PositiveInt
 
 
-class Training(Schedule):
+class ModelTraining(Schedule):
     test_share: Share
     learning_rate: PositiveFloat
 
@@ -95,7 +96,7 @@ class Figure2(Settings):
     rows: PositiveInt
     spread: PositiveFloat
     hidden: list[PositiveInt]
-    training: Training
+    training: ModelTraining
     people: PositiveInt
     learning_rate: PositiveFloat
     variance: PositiveFloat
@@ -139,7 +140,7 @@ class Config(Settings):
     models: Names
     tables: dict[Name, Table]
     hidden_units: dict[Name, list[PositiveInt]]
-    training: Training
+    training: ModelTraining
     recourse: Recourse
     evaluation: Evaluation
     methods: dict[Name, dict[str, Any]]
@@ -158,7 +159,7 @@ class Config(Settings):
 
     @property
     def method_sources(self) -> dict[str, str]:
-        return METHODS | self.own_methods
+        return {name: entry.source for name, entry in METHODS.items()} | self.own_methods
 
     @property
     def networks(self) -> list[str]:
@@ -191,7 +192,8 @@ def _describe(error: ValidationError, schema: type[BaseModel], *prefix: str) -> 
         *parents, key = fault["loc"] or ("",)
         place = ".".join(map(str, (*prefix, *fault["loc"])))
         if fault["type"] == "extra_forbidden":
-            yield f"{place}: there is no such setting. {suggest(str(key), _keys(schema, parents))}"
+            hint = Vocabulary(_keys(schema, parents)).hint(key)
+            yield f"{place}: there is no such setting. {hint}"
         elif fault["type"] == "missing":
             yield f"{place}: this setting is missing."
         else:
@@ -226,13 +228,14 @@ def _broken_references(config: Config) -> Iterator[str]:
     for name, table in config.tables.items():
         references.append((f"tables.{name}.schedules", table.schedules, config.hidden_units))
         if table.file is None and name not in DATASETS:
-            yield f"tables.{name}: a data set of your own needs `file`. {suggest(name, DATASETS)}"
+            hint = Vocabulary(DATASETS).hint(name)
+            yield f"tables.{name}: a data set of your own needs `file`. {hint}"
         if table.file and name in config.datasets and not Path(table.file.path).is_file():
             yield f"tables.{name}.file.path: there is no file {table.file.path!r}."
     for place, names, known in references:
         for name in names:
             if name not in known:
-                yield f"{place}: {name!r} is not defined. {suggest(name, known)}"
+                yield f"{place}: {name!r} is not defined. {Vocabulary(known).hint(name)}"
     for name in config.own_methods.keys() & METHODS.keys():
         yield f"own_methods.{name}: a built-in method has this name; choose another."
     if config.figure3.variance not in (*config.evaluation.variances, config.recourse.variance):
@@ -245,7 +248,7 @@ def _faulty_methods(config: Config) -> Iterator[str]:
     import torch
 
     from expect_recourse.methods.base import Method
-    from expect_recourse.search import correction_training
+    from expect_recourse.solvers.learned.training import CorrectionTraining
 
     if config.device != "cpu" and not torch.backends.cuda.is_built():
         yield f"device: {config.device!r} needs a CUDA build of torch, and this is a CPU build."
@@ -260,7 +263,7 @@ def _faulty_methods(config: Config) -> Iterator[str]:
             yield f"own_methods.{name}: {source} is not a subclass of Method."
             continue
         yield from _faults(method, config.methods.get(name, {}), "methods", name)
-    yield from _faults(correction_training.Training, config.correction, "correction")
+    yield from _faults(CorrectionTraining, config.correction, "correction")
 
 
 def _faults(schema: type[BaseModel], given: Mapping[str, Any], *place: str) -> Iterator[str]:

@@ -10,8 +10,8 @@ from typing import Literal
 
 import yaml
 
-from expect_recourse.atomic import atomic_path
-from expect_recourse.paper.job import InputError
+from expect_recourse.io.atomic import atomic_path
+from expect_recourse.paper.workflow.job import InputError
 from expect_recourse.settings import Settings
 
 Route = Literal["archive", "publisher"]

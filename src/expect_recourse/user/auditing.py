@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from expect_recourse.evaluation import evaluate
-from expect_recourse.user.advice import Advice
 from expect_recourse.user.case import Case, Terms
-from expect_recourse.user.cells import Cells, locate, read_cells
-from expect_recourse.user.compliance import judge
-from expect_recourse.user.features import Features, check_table
+from expect_recourse.user.encoding.cells import Cells, locate, read_cells
+from expect_recourse.user.encoding.compliance import judge
 from expect_recourse.user.progress import Progress, tracking
-from expect_recourse.user.rules import check
+from expect_recourse.user.results import Advice
+from expect_recourse.user.schema.features import Features, check_table
+from expect_recourse.user.schema.rules import check
 
 MOST_DRAWS = 1_000_000
 
@@ -49,13 +49,13 @@ def audit(
     owners = applicants_of(targets, applicants)
     # The model is built around the targets, since they may differ in frozen columns too.
     case = Case(model, targets, features, threshold, favourable, "The targets")
-    layout, spellings = case.layout, locate(applicants, case.columns, "The applicants")
+    encoder, spellings = case.encoder, locate(applicants, case.columns, "The applicants")
     cells, unreadable = read_cells(owners, case.columns, spellings)
-    before = layout.read(cells)
-    changeable = {*layout.names, *(category.name for category in layout.categories)}
+    before = encoder.read(cells)
+    changeable = {*encoder.names, *(category.name for category in encoder.categories)}
     frozen = {name: column for name, column in case.columns.items() if name not in changeable}
-    after = layout.read(_unrounded(case.people.cells, cells))
-    verdict = judge(layout, before, after, max_changes, frozen)
+    after = encoder.read(_unrounded(case.people.cells, cells))
+    verdict = judge(encoder, before, after, max_changes, frozen)
 
     rates = np.full((2, len(targets)), np.nan)
     scored = np.flatnonzero(~np.isnan(case.scores))
@@ -63,7 +63,7 @@ def audit(
         done(len(targets) - len(scored))
         for rows in case.blocks(scored, terms):
             people = case.people.take(rows)
-            noise = layout.noise(people, before.take(rows)).to(terms.device)
+            noise = encoder.noise(people, before.take(rows)).to(terms.device)
             problem = replace(case.problem(people, terms), noise=noise, seed=seed + int(rows[0]))
             if not case.second_opinion(problem, people, problem.origin)[2].all():
                 problem = replace(problem, model=case.translator.black_box(people))

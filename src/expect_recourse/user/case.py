@@ -14,17 +14,17 @@ from torch import Tensor
 
 from expect_recourse.core.problem import Problem
 from expect_recourse.core.seeds import stream
+from expect_recourse.io.spelling import Vocabulary, plain
+from expect_recourse.io.tables import to_numbers
 from expect_recourse.settings import Settings
-from expect_recourse.tables import to_numbers
-from expect_recourse.user.cells import Cells, locate, read_cells
 from expect_recourse.user.classifier import Classifier
-from expect_recourse.user.columns import Category, Column, describe
-from expect_recourse.user.features import Features, check_table
-from expect_recourse.user.layout import Layout, People
+from expect_recourse.user.encoding.cells import Cells, locate, read_cells
+from expect_recourse.user.encoding.encoder import Encoder, People
 from expect_recourse.user.native_categories import native_categories
 from expect_recourse.user.preprocessing import Preprocessing, split
+from expect_recourse.user.schema.columns import Category, Column, describe
+from expect_recourse.user.schema.features import Features, check_table
 from expect_recourse.user.screening import screened_scores
-from expect_recourse.user.spelling import Vocabulary, plain
 from expect_recourse.user.translation import BlackBox, Translator
 
 MOST_ROWS = 5_000_000
@@ -85,11 +85,11 @@ class Case:
             with suppress(Exception):  # the screening below names the cause of a failure
                 inputs = [self.columns[name] for name in self.classifier.inputs.values()]
                 self.classifier.watch_module(_extremes(inputs))
-        self.layout = Layout(replace(features, columns=self.columns))
-        self.translator = Translator(self.classifier, self.layout, steps)
+        self.encoder = Encoder(replace(features, columns=self.columns))
+        self.translator = Translator(self.classifier, self.encoder, steps)
         self.spellings = locate(table, self.columns, what)
         cells, self.reasons = read_cells(self.table, self.columns, self.spellings)
-        self.people = self.layout.read(cells)
+        self.people = self.encoder.read(cells)
         if (self.reasons == "").all() and (scored := self.translator.score_a_few(self.people)):
             self.people, self.scores = scored
             return
@@ -127,14 +127,14 @@ class Case:
         barred: np.ndarray | None = None,
         cautious: bool = False,
     ) -> Problem:
-        layout, translator = self.layout, self.translator
+        encoder, translator = self.encoder, self.translator
         if barred is None:
-            barred = np.zeros((len(people), layout.k + len(layout.categories)), bool)
+            barred = np.zeros((len(people), encoder.k + len(encoder.categories)), bool)
         problem = Problem(
             translator.model(people) if translate else translator.black_box(people),
-            layout.actions(people, terms.max_changes, barred, cautious),
-            layout.noise(people),
-            layout.cost(terms.norm),
+            encoder.actions(people, terms.max_changes, barred, cautious),
+            encoder.noise(people),
+            encoder.cost(terms.norm),
             terms.max_invalidation,
             terms.seed,
         )
@@ -150,16 +150,16 @@ class Case:
         Noisy attempts at the targets go into the same call. If the two models differ on any, the
         translation is not exact, and is dropped for good.
         """
-        layout, n = self.layout, len(people)
+        encoder, n = self.encoder, len(people)
         if isinstance(problem.model, BlackBox):
-            after = layout.settle(people, targets)
+            after = encoder.settle(people, targets)
             return after, self.classifier.scores(after.cells), np.ones(n, bool)
         each = max(1, _LEAST_ATTEMPTS_CHECKED // n)
         noise = problem.noise.draw(n * each, stream(problem.seed, "translation")).view(n, each, -1)
         points = torch.cat([targets[:, None], problem.noise.clip(targets[:, None] + noise)], 1)
-        tried = layout.settle(people.take(np.arange(n).repeat(1 + each)), points.flatten(0, 1))
+        tried = encoder.settle(people.take(np.arange(n).repeat(1 + each)), points.flatten(0, 1))
         theirs = self.classifier.scores(tried.cells).reshape(n, -1)
-        logits = problem.model.logit(layout.points(tried).to(points).view(points.shape))
+        logits = problem.model.logit(encoder.points(tried).to(points).view(points.shape))
         ours = torch.sigmoid(logits + self.classifier.cut).cpu().numpy()
         # The tolerance is what float32 arithmetic in the user's model can account for.
         agrees = np.abs(ours - theirs) <= 1e-6 + 2e-4 * theirs * (1 - theirs)

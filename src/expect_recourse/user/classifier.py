@@ -9,8 +9,8 @@ import pandas as pd
 import torch
 from scipy.special import expit, logit
 
-from expect_recourse.user.cells import Cells, as_frame
-from expect_recourse.user.spelling import Vocabulary
+from expect_recourse.io.spelling import Vocabulary
+from expect_recourse.user.encoding.cells import Cells, as_frame
 
 _SUREST = 1e-7
 _RESHAPES = ("View", "Squeeze", "Unsqueeze", "Select", "Slice", "Reshape", "ToCopy", "Clone")

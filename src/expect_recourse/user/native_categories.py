@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from expect_recourse.user.classifier import Classifier, booster_kind, booster_of
-from expect_recourse.user.columns import Category, Column
+from expect_recourse.user.schema.columns import Category, Column
 
 
 def native_categories(

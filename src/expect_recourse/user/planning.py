@@ -11,8 +11,8 @@ from expect_recourse.core.problem import Plans, Problem, Status
 from expect_recourse.methods.base import Method
 from expect_recourse.methods.certified import Certified
 from expect_recourse.user.case import Case, Terms
-from expect_recourse.user.compliance import judge
-from expect_recourse.user.layout import People
+from expect_recourse.user.encoding.compliance import judge
+from expect_recourse.user.encoding.encoder import People
 from expect_recourse.user.translation import BlackBox
 
 _MOST_REFERENCE_ROWS = 5_000
@@ -93,14 +93,14 @@ class Planner:
         )
         plans = self._solve(problem, rows, self.method if translate else self.certified)
         after, scores, agreed = case.second_opinion(problem, people, plans.targets)
-        verdict = judge(case.layout, people, after, self.terms.max_changes)
+        verdict = judge(case.encoder, people, after, self.terms.max_changes)
         status = plans.status.cpu().numpy()
         claimed, approved = status == Status.FOUND, scores > case.classifier.threshold
         found = claimed & agreed & approved & (verdict.broken == "")
 
         # A proof holds only if the core was given the very rules that the user set.
         proved = (status == Status.INFEASIBLE) & agreed
-        if barred is None and not case.layout.bounds_are_shared:
+        if barred is None and not case.encoder.bounds_are_shared:
             outcome.status[rows[proved]] = Status.INFEASIBLE
         kept = rows[found]
         outcome.status[kept] = Status.FOUND
@@ -114,7 +114,7 @@ class Planner:
         if doubtful.any() and not isinstance(problem.model, BlackBox):
             self._plan_block(outcome, rows[doubtful], False, cautious)
         overshot = claimed & ~found & ~doubtful
-        if overshot.any() and not cautious and case.layout.bounds_are_shared:
+        if overshot.any() and not cautious and case.encoder.bounds_are_shared:
             self._plan_block(outcome, rows[overshot], translate, True)
 
     def _solve(self, problem: Problem, rows: np.ndarray, method: Method) -> Plans:
@@ -122,7 +122,7 @@ class Planner:
             return self.certified.within_budget(problem, torch.from_numpy(self.budgets[rows]))
         if not isinstance(method, Certified):  # some methods learn the data's spread from rows
             everyone = np.flatnonzero(~np.isnan(self.case.scores))[:_MOST_REFERENCE_ROWS]
-            reference = self.case.layout.points(self.case.people.take(everyone))
+            reference = self.case.encoder.points(self.case.people.take(everyone))
             problem = replace(problem, reference=reference.to(problem.origin))
         return method(problem)
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Hashable
 import numpy as np
 import pandas as pd
 
-from expect_recourse.user.cells import Cells, level_array
 from expect_recourse.user.classifier import Classifier, UnusableModel
-from expect_recourse.user.columns import Category, Column
+from expect_recourse.user.encoding.cells import Cells, level_array
+from expect_recourse.user.schema.columns import Category, Column
 
 
 def screened_scores(

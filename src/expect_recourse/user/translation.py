@@ -1,7 +1,7 @@
 """The user's model as one of the core's: an exact translation if there is one, or the model itself.
 
 A translation is `final(offset + points @ slopes)`. Each row has an offset of its own, which is what
-the user's preprocessing makes of the row at the layout's baseline, and so carries its frozen cells.
+the user's preprocessing makes of the row at the baseline, and so carries its frozen cells.
 """
 
 from collections.abc import Callable
@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from expect_recourse.core.model import Model, Rows, autograd
 from expect_recourse.core.network import Network
 from expect_recourse.user.classifier import Classifier
-from expect_recourse.user.layout import Layout, People
+from expect_recourse.user.encoding.encoder import Encoder, People
 from expect_recourse.user.preprocessing import Preprocessing
 
 _MOST_DENSE_INPUTS = 4_096
@@ -35,7 +35,7 @@ class BlackBox(Model):
     """Builds a table of the points and calls the user's model on it."""
 
     classifier: Classifier
-    layout: Layout
+    encoder: Encoder
     people: People
     rows: Tensor
     width = 16
@@ -43,7 +43,7 @@ class BlackBox(Model):
     def logit(self, points: Tensor) -> Tensor:
         flat = points.reshape(-1, points.shape[-1])
         rows = self.rows.numpy().repeat(points.shape[1:-1].numel())
-        moved = self.layout.write(self.people.take(rows), flat)
+        moved = self.encoder.write(self.people.take(rows), flat)
         scores = torch.tensor(self.classifier.scores(moved.cells))
         return self.classifier.logits(scores).view(points.shape[:-1]).to(points)
 
@@ -76,10 +76,10 @@ class Translated(Model):
 
 
 class Translator:
-    def __init__(self, classifier: Classifier, layout: Layout, steps: Preprocessing) -> None:
-        self.classifier, self.layout, self.steps = classifier, layout, steps
-        numbers = set(layout.names)
-        changeable = numbers | {category.name for category in layout.categories}
+    def __init__(self, classifier: Classifier, encoder: Encoder, steps: Preprocessing) -> None:
+        self.classifier, self.encoder, self.steps = classifier, encoder, steps
+        numbers = set(encoder.names)
+        changeable = numbers | {category.name for category in encoder.categories}
         is_function = callable(steps.final) and not classifier.is_module
         self.is_possible = not (is_function or steps.curved & changeable or steps.encoded & numbers)
         self._network = _as_network(classifier, steps.final) if self.is_possible else None
@@ -92,7 +92,7 @@ class Translator:
         return self.is_possible and self._network is not None
 
     def black_box(self, people: People) -> Model:
-        return BlackBox(self.classifier, self.layout, people, torch.arange(len(people)))
+        return BlackBox(self.classifier, self.encoder, people, torch.arange(len(people)))
 
     def model(self, people: People) -> Model:
         """A translation where that is possible. The caller checks it against the original."""
@@ -124,7 +124,7 @@ class Translator:
 
         Preprocessing takes milliseconds however few the rows, so one call of it serves for both.
         """
-        dtypes = {people.cells[name].dtype for name in self.layout.names}
+        dtypes = {people.cells[name].dtype for name in self.encoder.names}
         keeps_its_digits = all(dtype.kind != "f" or dtype.itemsize == 8 for dtype in dtypes)
         if not (self.is_network and self.steps.steps and keeps_its_digits and len(people) <= _FEW):
             return None
@@ -139,18 +139,18 @@ class Translator:
         """The offsets [n, m] and, on request, the final estimator's inputs for the people as they
         are. On its first use, the same call also finds the slopes, from one probe for each column.
         """
-        layout, n = self.layout, len(people)
-        probes = layout.d + 1 if self._slopes is None else 0
+        encoder, n = self.encoder, len(people)
+        probes = encoder.d + 1 if self._slopes is None else 0
         extra = n * as_they_are
         people = people.take(np.r_[np.arange(extra), np.arange(n), np.zeros(probes, int)])
-        points, lengths = layout.baseline(len(people)), torch.ones(layout.d, dtype=torch.float64)
+        points, lengths = encoder.baseline(len(people)), torch.ones(encoder.d, dtype=torch.float64)
         if extra:
-            points[:extra] = layout.points(people)[:extra]
+            points[:extra] = encoder.points(people)[:extra]
         if probes:
             people.numbers[-probes:], people.held[-probes:] = 0, 0
-            lengths[: layout.k] = _PROBE_LENGTH
+            lengths[: encoder.k] = _PROBE_LENGTH
             points[1 - probes :] = torch.diag(lengths)  # an empty run stands for the first level
-        cells = layout.write(people, points).cells
+        cells = encoder.write(people, points).cells
         inputs: Any
         if self.classifier.is_module:
             inputs = cells.numbers(self.classifier.inputs.values())

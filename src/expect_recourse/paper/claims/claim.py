@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from expect_recourse.paper.labels import label
-from expect_recourse.paper.pages import write_csv, write_page
+from expect_recourse.paper.tables.labels import label
+from expect_recourse.paper.tables.pages import write_csv, write_page
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 import pandas as pd
 
 from expect_recourse.paper.claims.claim import Claim, Section, cells_where, span
-from expect_recourse.paper.labels import label
-from expect_recourse.paper.pages import number
-from expect_recourse.paper.summary import CELL
+from expect_recourse.paper.tables.labels import label
+from expect_recourse.paper.tables.pages import number
+from expect_recourse.paper.tables.summary import CELL
 
 _BASELINES = ["ar", "wachter", "gs"]
 _HIGH_RATE = 0.6

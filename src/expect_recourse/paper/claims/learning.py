@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 from expect_recourse.paper.claims.claim import Claim, Section, cells_where, span
-from expect_recourse.paper.pages import number
-from expect_recourse.paper.summary import CELL
+from expect_recourse.paper.tables.pages import number
+from expect_recourse.paper.tables.summary import CELL
 
 _PUBLISHED_SPEEDUP = 20
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from expect_recourse.paper.claims.claim import Claim, Section, cells_where, span
-from expect_recourse.paper.summary import CELL, RUN
+from expect_recourse.paper.tables.summary import CELL, RUN
 
 _NEARLY_ALL = 0.99
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import pandas as pd
 
 from expect_recourse.paper.claims.claim import Claim, Section, cells_where, span
-from expect_recourse.paper.summary import CELL
+from expect_recourse.paper.tables.summary import CELL
 
 
 def theory(

@@ -5,7 +5,7 @@ import seaborn as sns
 from matplotlib.figure import Figure
 
 from expect_recourse.paper.figures.style import INK, cell_panels, colour
-from expect_recourse.paper.labels import label
+from expect_recourse.paper.tables.labels import label
 
 
 def draw(scores: pd.DataFrame, on_lime: bool) -> Figure:

@@ -6,7 +6,7 @@ from matplotlib.container import BarContainer
 from matplotlib.figure import Figure
 
 from expect_recourse.paper.figures.style import colour, panels, shared_legend
-from expect_recourse.paper.labels import label
+from expect_recourse.paper.tables.labels import label
 
 _SEARCHES = {
     "certified": ("certified's search", colour("certified")),

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
 from expect_recourse.paper.figures.style import INK, REFUSED, colour, look, panels, shared_legend
-from expect_recourse.paper.labels import label
+from expect_recourse.paper.tables.labels import label
 
 
 def draw(points: pd.DataFrame, grid: pd.DataFrame, plans: pd.DataFrame) -> Figure:

@@ -11,24 +11,14 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from expect_recourse.atomic import atomic_path
-from expect_recourse.paper.labels import label
+from expect_recourse.io.atomic import atomic_path
+from expect_recourse.methods import METHODS
+from expect_recourse.paper.tables.labels import label
 
 PAGE_WIDTH = 7.0
 REFUSED, INK = "#e4e4e4", "#222222"
-# Each method keeps its colour and its marker in every figure; the markers survive grey print.
-_LOOKS = {
-    "ar": ("#E69F00", "s"),
-    "wachter": ("#D55E00", "^"),
-    "gs": ("#CC79A7", "v"),
-    "expect": ("#0072B2", "D"),
-    "expect_mc": ("#56B4E9", "d"),
-    "certified": ("#009E73", "o"),
-    "learned": ("#332288", "x"),
-    "dice": ("#8C564B", "P"),
-    "roar": ("#999933", "<"),
-    "arar": ("#882255", ">"),
-}
+# The markers survive grey print.
+_LOOKS = {name: (entry.colour, entry.marker) for name, entry in METHODS.items()}
 _OTHER = ("#666666", "*")
 
 

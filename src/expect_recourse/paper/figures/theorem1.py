@@ -4,7 +4,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from expect_recourse.paper.figures.style import INK, cell_panels, colour, shared_legend
-from expect_recourse.paper.labels import label
+from expect_recourse.paper.tables.labels import label
 
 _MOST_POINTS = 400
 

@@ -1,0 +1,1 @@
+"""Compiled inner loops. numba loads slowly, so each is imported where it is first needed."""

@@ -1,0 +1,1 @@
+"""Files and the spelling of what is in them."""

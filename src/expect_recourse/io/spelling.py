@@ -1,0 +1,54 @@
+"""Match names and levels whatever their letter case and spacing, and suggest what was meant."""
+
+import difflib
+import unicodedata
+from collections.abc import Hashable, Iterable
+from numbers import Integral, Real
+from typing import Any
+
+_MOST_LISTED = 12
+
+
+def plain(value: object) -> str:
+    """What is left of a name or level without case and stray spaces. 2.0 and "2" are alike."""
+    if isinstance(value, Real) and not isinstance(value, Integral) and float(value).is_integer():
+        value = int(float(value))
+    return " ".join(unicodedata.normalize("NFKC", str(value)).split()).casefold()
+
+
+class Vocabulary:
+    """Known names or levels. A spelling that could mean two of them means neither."""
+
+    def __init__(self, known: Iterable[Hashable]) -> None:
+        self.known: list[Any] = list(known)
+        self._exact = {value: position for position, value in enumerate(self.known)}
+        self._loose: dict[str, int] | None = None
+
+    def position(self, value: Hashable) -> int:
+        """Where the value stands among the known ones, or -1."""
+        if value in self._exact:
+            return self._exact[value]
+        if self._loose is None:
+            self._loose = {}
+            for position, key in enumerate(map(plain, self.known)):
+                first = self._loose.setdefault(key, position)
+                if first >= 0 and self.known[first] != self.known[position]:
+                    self._loose[key] = -1
+        return self._loose.get(plain(value), -1)
+
+    def get(self, value: Hashable, default: Any = None) -> Any:
+        position = self.position(value)
+        return default if position < 0 else self.known[position]
+
+    def require(self, value: Hashable, complaint: str) -> Any:
+        """The known spelling, or a ValueError that reads "<complaint> 'value'. Did you mean"."""
+        if self.position(value) < 0:
+            raise ValueError(f"{complaint} {value!r}. {self.hint(value)}")
+        return self.get(value)
+
+    def hint(self, value: Hashable) -> str:
+        spellings = {plain(known): known for known in self.known}
+        if close := difflib.get_close_matches(plain(value), spellings, n=1):
+            return f"Did you mean {spellings[close[0]]!r}?"
+        more = ", ..." if len(self.known) > _MOST_LISTED else "."
+        return f"Choose from {', '.join(map(repr, self.known[:_MOST_LISTED]))}{more}"

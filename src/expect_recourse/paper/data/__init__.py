@@ -1,0 +1,1 @@
+"""From raw files to the tables that the models are trained on."""

@@ -1,0 +1,1 @@
+"""Train the models, run the methods and score their plans."""

@@ -1,0 +1,29 @@
+"""Run a method on a cell, and keep one row for each plan."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from expect_recourse.core.problem import Status
+from expect_recourse.methods.base import Method
+from expect_recourse.paper.experiments.problems import Cell
+
+
+def find_plans(
+    method: Method, cell: Cell, trial: Mapping[str, Any], **setting: Any
+) -> pd.DataFrame:
+    """A plan for every rejected test row. A trial is a seed, max_invalidation and variance.
+
+    Targets are in the columns `target.NAME`, scaled as in the prepared table.
+    """
+    rows = cell.rejected()
+    plans = method(cell.problem(rows, **trial, **setting))
+    names = [status.name.lower() for status in Status]
+    about = {
+        "row": rows.numpy(),
+        "status": pd.Categorical.from_codes(plans.status.cpu().numpy(), pd.Index(names)),
+        "certified_bound": plans.invalidation_bound.cpu().numpy(),
+    }
+    targets = pd.DataFrame(plans.targets.cpu().numpy(), columns=cell.table.values.columns)
+    return pd.DataFrame({**trial, **about}).join(targets.add_prefix("target."))

@@ -1,0 +1,1 @@
+"""A margin that is learned instead of sampled."""

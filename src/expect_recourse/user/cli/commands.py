@@ -1,0 +1,168 @@
+"""What each command does with its options. Each returns the line to print."""
+
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow
+
+import expect_recourse as er
+from expect_recourse.io.atomic import atomic_path
+from expect_recourse.io.spelling import Vocabulary, plain
+from expect_recourse.io.tables import check_writable, read_table, write_table
+from expect_recourse.user.model_files import load_model
+from expect_recourse.user.schema.draft import draft_rules
+
+MOST_FILE_BYTES = 2**30
+
+_INPUTS = ("model", "applicants", "targets", "rules", "reference", "learned")
+_SETTINGS = (
+    *("max_invalidation", "threshold", "favourable", "max_changes", "confidence", "norm"),
+    *("seed", "device", "budget", "alternatives", "draws"),
+)
+
+
+def init(options: SimpleNamespace) -> str:
+    if options.out.exists():
+        raise ValueError(f"{options.out} exists already. Choose another name with --out.")
+    rules = draft_rules(_read(options.table, options), options.actionable or ())
+    with atomic_path(options.out) as scratch:
+        scratch.write_text(rules, encoding="utf-8")
+    return f"Wrote {options.out}. Edit it to say which columns may change."
+
+
+def advise(options: SimpleNamespace) -> str:
+    _check_outputs(options)
+    applicants = _people(options.applicants, options)
+    check_writable(options.out, len(applicants) * (1 + options.alternatives))
+    group = _group(applicants, options)
+    model, features, _ = _model_and_rules(options)
+    method = er.Learned.load(options.learned) if options.learned else "certified"
+    advice = er.advise(
+        model, applicants, features, method=method, progress=not options.quiet, **_settings(options)
+    )
+    tables, positions = [], []
+    for number, plans in enumerate((advice, *advice.alternatives)):
+        results = pd.concat([plans.summary, plans.words], axis=1)
+        if advice.alternatives:
+            results.insert(0, "plan", number + 1)
+        shown = (plans.summary["status"] == "found").to_numpy() | (number == 0)
+        tables.append(_beside(plans.targets, results)[shown])
+        positions.append(np.flatnonzero(shown))
+    table = pd.concat(tables)
+    if advice.alternatives:
+        table = table.iloc[np.argsort(np.concatenate(positions), kind="stable")]
+    write_table(table, options.out)
+    if options.html:
+        advice.to_html(options.html, group=group)
+    counts = advice.summary["status"].value_counts()
+    tally = [f"{count:,} {status}" for status, count in counts.items()]
+    if "invalid_input" in counts:
+        row = int((advice.summary["status"] == "invalid_input").argmax())
+        tally.append(f"the first invalid is row {row + 1}: {advice.summary['reason'].iloc[row]}")
+    return f"Wrote {options.out} for {len(applicants):,} applicants: {', '.join(tally)}."
+
+
+def audit(options: SimpleNamespace) -> str:
+    from expect_recourse.user.auditing import applicants_of
+    from expect_recourse.user.report.page import write_audit_page
+
+    _check_outputs(options)
+    applicants, targets = (_people(p, options) for p in (options.applicants, options.targets))
+    if options.id_column is None and len(targets) != len(applicants):
+        raise ValueError(
+            f"There are {len(applicants):,} applicants and {len(targets):,} targets. "
+            "Name the column that tells whose target each is with --id."
+        )
+    check_writable(options.out, len(targets))
+    group = _group(applicants, options)
+    model, features, _ = _model_and_rules(options)
+    results = er.audit(
+        model, applicants, targets, features, progress=not options.quiet, **_settings(options)
+    )
+    write_table(_beside(targets, results), options.out)
+    if options.html:
+        write_audit_page(results, applicants_of(targets, applicants), options.html, group)
+    advised = results[results["cost"] > 0]
+    tally = {
+        "could not be scored": results["cost"].isna().sum(),
+        "change nothing": (results["cost"] == 0).sum(),
+    }
+    parts = [f"{count:,} {words}" for words, count in tally.items() if count]
+    if len(advised):
+        parts.append(
+            f"of {len(advised):,} plans, {advised['valid'].sum():,} are approved and "
+            f"{advised['violations'].sum():,} break a rule; on average "
+            f"{advised['invalidation'].mean():.1%} of noisy attempts fail"
+        )
+    return "; ".join([f"Wrote {options.out} for {len(results):,} targets", *parts]) + "."
+
+
+def learn(options: SimpleNamespace) -> str:
+    _check_outputs(options)
+    model, features, reference = _model_and_rules(options)
+    er.learn(model, reference, features, **_settings(options)).save(options.out)
+    return f"Wrote {options.out}. Pass it to advise with --learned."
+
+
+def _settings(options: SimpleNamespace) -> dict[str, Any]:
+    return {name: value for name, value in vars(options).items() if name in _SETTINGS}
+
+
+def _check_outputs(options: SimpleNamespace) -> None:
+    given = vars(options)
+    taken = {name: given[name] for name in _INPUTS if given.get(name)}
+    for flag in filter(given.get, ("out", "html")):
+        output = given[flag]
+        for name, path in taken.items():
+            is_link = output.exists() and path.exists() and output.samefile(path)
+            if is_link or output.resolve() == path.resolve():
+                raise ValueError(f"--{flag} {output} would overwrite the {name} file.")
+        taken[f"--{flag}"] = output
+
+
+def _read(path: Path, options: SimpleNamespace) -> pd.DataFrame:
+    if path.stat().st_size > MOST_FILE_BYTES:
+        raise ValueError(f"{path} is larger than the limit of 1 GiB. Split it into several files.")
+    table = read_table(
+        path, decimal=options.decimal, encoding=options.encoding, sheet=options.sheet
+    )
+    pyarrow.default_memory_pool().release_unused()  # it would keep room for the table as text
+    return table
+
+
+def _people(path: Path, options: SimpleNamespace) -> pd.DataFrame:
+    """The table, labelled by its ID column or else by row numbers from 1."""
+    table = _read(path, options)
+    if any(table.index.names):  # Parquet keeps a named index apart from the columns
+        table = table.reset_index()
+    if options.id_column is None:
+        return table.set_axis(pd.RangeIndex(1, len(table) + 1, name="row"))
+    name = Vocabulary(table.columns).require(options.id_column, f"--id: {path} has no column")
+    return table.set_axis(table[name].astype(str).to_numpy())
+
+
+def _group(applicants: pd.DataFrame, options: SimpleNamespace) -> Any:
+    if options.group is None:
+        return None
+    if options.html is None:
+        raise ValueError("--group compares people on the page, so it needs --html.")
+    return Vocabulary(applicants.columns).require(options.group, "--group: there is no column")
+
+
+def _model_and_rules(options: SimpleNamespace) -> "tuple[Any, er.Features, pd.DataFrame]":
+    reference = _read(options.reference, options)
+    features = er.Features.from_data(reference, options.rules)
+    return load_model(options.model, options.allow_pickle, options.trust or ()), features, reference
+
+
+def _beside(table: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:
+    """Both side by side. A result whose name the table has taken gets a prefix."""
+    taken, names = set(map(plain, table.columns)), []
+    for name in results.columns:
+        while name in taken:
+            name = f"recourse_{name}"
+        names.append(name)
+    return pd.concat([table, results.set_axis(names, axis=1)], axis=1)

@@ -1,0 +1,1 @@
+"""Between the user's cells and the core's tensors."""

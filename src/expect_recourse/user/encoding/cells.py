@@ -1,0 +1,121 @@
+"""Rows of the user's table, with the reference data's names, spellings and types."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from expect_recourse.io.spelling import Vocabulary, plain
+from expect_recourse.io.tables import MISSING_MARKS, is_missing, to_numbers
+from expect_recourse.user.schema.columns import Category, Column, Number
+
+Array = Any
+"""A numpy array or a pandas extension array."""
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Columns of equal length. Bare arrays, since a DataFrame's overhead would dwarf one row."""
+
+    arrays: dict[Hashable, Array]
+
+    def __len__(self) -> int:
+        return len(next(iter(self.arrays.values())))
+
+    def __getitem__(self, name: Hashable) -> Array:
+        return self.arrays[name]
+
+    def take(self, rows: np.ndarray) -> Self:
+        return type(self)({name: array.take(rows) for name, array in self.arrays.items()})
+
+    def with_columns(self, arrays: dict[Hashable, Array]) -> Self:
+        return type(self)(self.arrays | arrays)
+
+    def numbers(self, names: Iterable[Hashable]) -> np.ndarray:
+        """[n, columns], in float64."""
+        columns = [self.arrays[name] for name in names]
+        return np.array(columns, dtype=float).reshape(len(columns), len(self)).T
+
+
+def as_frame(arrays: dict[Hashable, Array]) -> pd.DataFrame:
+    # Given a bare array of objects, pandas would infer another dtype than the model was fitted on.
+    columns = {
+        name: pd.Series(array, dtype=object) if array.dtype == object else array
+        for name, array in arrays.items()
+    }
+    return pd.DataFrame(columns)
+
+
+def locate(table: pd.DataFrame, names: Iterable[Hashable], what: str) -> dict[Hashable, Hashable]:
+    """The table's own spelling of each name."""
+    present, wanted = Vocabulary(table.columns), list(names)
+    spellings = {name: present.get(name) for name in wanted if present.position(name) >= 0}
+    for name in wanted:
+        if name not in spellings:
+            spare = Vocabulary(set(table.columns) - set(spellings.values())).hint(name)
+            hint = spare if spare.startswith("Did") else f"They have {list(table.columns)}."
+            raise ValueError(f"{what} have no column {name!r}. {hint}")
+    return spellings
+
+
+def read_cells(
+    table: pd.DataFrame, columns: dict[Hashable, Column], spellings: dict[Hashable, Hashable]
+) -> tuple[Cells, np.ndarray]:
+    """The table's cells, and for each row why it cannot be read ("" if it can)."""
+    arrays, reasons = {}, np.full(len(table), "", object)
+    decimal = table.attrs.get("decimal", ".")
+    for name, spelling in spellings.items():
+        cells, column = table[spelling], columns[name]
+        if isinstance(column, Number):
+            arrays[name], unreadable = _read_numbers(cells, decimal)
+            for row in np.flatnonzero(unreadable):
+                reasons[row] = f"{spelling} is '{cells.iloc[row]}', which is not a plain number"
+        else:
+            arrays[name] = _read_levels(array_of(cells), column)
+    return Cells(arrays), reasons
+
+
+def array_of(cells: pd.Series) -> Array:
+    return cells.to_numpy() if isinstance(cells.dtype, np.dtype) else cells.array
+
+
+def _read_numbers(cells: pd.Series, decimal: str | None) -> tuple[np.ndarray, np.ndarray]:
+    if cells.dtype.kind in "iufb":
+        as_given = isinstance(cells.dtype, np.dtype) and cells.dtype.kind != "b"
+        numbers = cells.to_numpy() if as_given else cells.to_numpy(float, na_value=np.nan)
+        return numbers, np.isinf(numbers)
+    point, comma = (to_numbers(cells, decimal or mark).to_numpy() for mark in ".,")
+    numbers = np.where(np.isnan(point), comma, np.where(np.abs(point - comma) > 0, np.nan, point))
+    return numbers, ~np.isfinite(numbers) & ~is_missing(cells).to_numpy(bool)
+
+
+def _read_levels(array: Array, category: Category) -> Array:
+    codes, seen = pd.factorize(array)
+    typed = seen.tolist()
+    meant = [category.vocabulary.get(value, value) for value in typed]
+    for position, value in enumerate(typed):
+        if category.vocabulary.position(value) < 0 and plain(value) in MISSING_MARKS:
+            meant[position] = np.nan
+    if meant == typed and array.dtype == category.dtype:
+        return array
+    return level_array([*meant, np.nan] if (codes < 0).any() else meant, category.dtype).take(codes)
+
+
+def level_array(values: Sequence[Any] | np.ndarray, dtype: Any) -> Array:
+    """The values in this dtype, or in the nearest one that can hold them."""
+    if isinstance(dtype, pd.StringDtype):
+        return pd.array(np.array(values, dtype=object), dtype)
+    objects = pd.Series(values, dtype=object)
+    if isinstance(dtype, pd.CategoricalDtype):
+        new = objects[objects.notna() & ~objects.isin(dtype.categories)].unique().tolist()
+        wider = pd.CategoricalDtype([*dtype.categories, *new], dtype.ordered) if new else dtype
+        return objects.astype(wider).array
+    return array_of(objects if dtype == np.dtype(object) else objects.infer_objects())
+
+
+def held_levels(cells: Cells, category: Category) -> np.ndarray:
+    """Each row's position among the category's levels, or -1 for an empty or unseen one."""
+    codes, seen = pd.factorize(cells[category.name])
+    return np.array([*map(category.vocabulary.position, seen.tolist()), -1])[codes]

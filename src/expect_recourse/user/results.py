@@ -1,0 +1,181 @@
+"""What `advise` returns."""
+
+import os
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from expect_recourse.core.problem import Status
+from expect_recourse.user.case import Terms
+from expect_recourse.user.encoding.targets import target_table
+from expect_recourse.user.planning import Outcome, Planner
+from expect_recourse.user.report import wording
+from expect_recourse.user.schema.rules import check
+
+if TYPE_CHECKING:
+    pass
+
+FRONTIER_RATES = (0.02, 0.05, 0.1, 0.2, 0.3, 0.5)
+
+_STATUS_NAMES = np.array([status.name.lower() for status in Status], dtype=object)
+_REASONS = np.array([wording.REASONS.get(status, "") for status in Status], dtype=object)
+_BUDGET_REASONS = np.array(
+    [(wording.REASONS | wording.BUDGET_REASONS).get(status, "") for status in Status], dtype=object
+)
+
+
+class PlanParts(NamedTuple):
+    """Each has the applicants' index, and NaN where there is no plan."""
+
+    costs: pd.DataFrame
+    """`boundary_cost` reaches approval and `safety_cost` keeps it under noise."""
+    cost_shares: pd.DataFrame
+    """Each feature's part of the cost."""
+    logit_gains: pd.DataFrame
+    """Each feature's part of the rise in the log-odds of approval."""
+
+
+@dataclass(frozen=True, eq=False)
+class Advice:
+    """What `advise` returns. Every table has the applicants' index."""
+
+    targets: pd.DataFrame
+    summary: pd.DataFrame
+    alternatives: tuple["Advice", ...]
+    """Further plans. Each leaves alone the dearest feature of every plan before it."""
+    _planner: Planner = field(repr=False)
+    _outcome: Outcome = field(repr=False)
+
+    @property
+    def terms(self) -> Terms:
+        return self._planner.terms
+
+    @cached_property
+    def words(self) -> pd.Series:
+        """Each plan as a sentence, or the reason why there is none."""
+        case, outcome = self._planner.case, self._outcome
+        words = self.summary["reason"].to_numpy(object, copy=True)
+        for rows in case.blocks(np.flatnonzero(outcome.found), self.terms):
+            steps: list[list[str]] = [[] for _ in rows]
+            for change in self._changes(rows):
+                steps[change.row].append(change.words)
+            promises = map(wording.promise, outcome.bound[rows].tolist())
+            words[rows] = [f"{', '.join(s)}; {p}" for s, p in zip(steps, promises, strict=True)]
+        return pd.Series(words, self.summary.index, name="advice", dtype=str)
+
+    @cached_property
+    def changes(self) -> pd.DataFrame:
+        """One row for each changed cell: column, before, after, words."""
+        rows = np.flatnonzero(self._outcome.found)
+        changes = pd.DataFrame(self._changes(rows), columns=wording.Change._fields)
+        return changes.set_axis(self.summary.index[rows[changes.pop("row").to_numpy(int)]])
+
+    def _changes(self, rows: np.ndarray) -> list[wording.Change]:
+        case, outcome = self._planner.case, self._outcome
+        before, after = case.people.take(rows), outcome.people(case, rows)
+        return wording.changes(case.encoder, before, after, outcome.efforts[rows])
+
+    def take(self, positions: Sequence[int] | np.ndarray) -> "Advice":
+        """The advice for some of the applicants, by position. Use it before a slow `frontier`."""
+        rows = np.arange(len(self.summary))[np.asarray(positions, dtype=int)]
+        return Advice(
+            self.targets.iloc[rows],
+            self.summary.iloc[rows],
+            tuple(other.take(rows) for other in self.alternatives),
+            self._planner.take(rows),
+            Outcome(*(part[rows] for part in vars(self._outcome).values())),
+        )
+
+    def frontier(self, rates: Iterable[float] = FRONTIER_RATES) -> pd.DataFrame:
+        """The cost of each person's certified plan at each rate (the columns); NaN without one."""
+        case, costs = self._planner.case, {}
+        for rate in sorted(rates):
+            terms = check(Terms, self.terms.model_dump() | {"max_invalidation": rate}, "frontier")
+            planner = replace(
+                self._planner, terms=terms, method=self._planner.certified, budgets=None
+            )
+            costs[rate] = planner.plan(case.refused).cost(terms.norm)
+        table = pd.DataFrame(costs, self.summary.index).rename_axis(columns="max_invalidation")
+        # A plan that is safe enough for one rate is safe enough for every higher one.
+        return table.cummin(axis=1).ffill(axis=1)
+
+    def explain(self) -> PlanParts:
+        """What each plan's cost buys, and what each feature contributes."""
+        from expect_recourse.evaluation.attribution import explain
+
+        case, encoder = self._planner.case, self._planner.case.encoder
+        names = [*encoder.names, *(category.name for category in encoder.categories)]
+        costs = np.full((len(case.people), 2), np.nan)
+        shares, gains = np.full((2, len(case.people), len(names)), np.nan)
+        for rows in case.blocks(np.flatnonzero(self._outcome.found), self.terms):
+            problem = case.problem(case.people.take(rows), self.terms)
+            targets = encoder.points(self._outcome.people(case, rows)).to(problem.origin)
+            parts, features = explain(problem, targets), problem.actions.layout.membership
+            costs[rows, 0], costs[rows, 1] = parts.boundary_cost.cpu(), parts.safety_cost.cpu()
+            shares[rows] = (parts.cost_shares @ features).cpu()
+            gains[rows] = (parts.logit_gains @ features).cpu()
+        index = self.summary.index
+        return PlanParts(
+            pd.DataFrame(costs, index, ["boundary_cost", "safety_cost"]),
+            pd.DataFrame(shares, index, names),
+            pd.DataFrame(gains, index, names),
+        )
+
+    def to_html(self, path: str | os.PathLike[str], *, group: Hashable | None = None) -> None:
+        """Write a self-contained page. `group` is a column of the applicants to compare by."""
+        from expect_recourse.user.report.page import write_advice_page
+
+        table = self._planner.case.table
+        write_advice_page(self.summary, self._cards, self.terms.confidence, table, path, group)
+
+    def _cards(self, positions: np.ndarray) -> list[dict[str, Any]]:
+        advice = self.take(positions)
+        frontier, explanation = advice.frontier(), advice.explain()
+        people = []
+        for row in range(len(positions)):
+            plan, own = advice.summary.iloc[row], advice.take([row])
+            shares, gains = explanation.cost_shares.iloc[row], explanation.logit_gains.iloc[row]
+            steps = [
+                {"words": words, "cost": shares[column], "gain": gains[column]}
+                for column, words in zip(own.changes["column"], own.changes["words"], strict=True)
+            ]
+            others = [
+                other for other in own.alternatives if other.summary["status"].iloc[0] == "found"
+            ]
+            people.append(
+                {
+                    "plan": plan,
+                    "steps": steps,
+                    "promise": wording.promise(plan["invalidation_bound"]),
+                    "split": explanation.costs.iloc[row],
+                    "curve": list(frontier.iloc[row].dropna().items()),
+                    "others": [(o.words.iloc[0], o.summary["cost"].iloc[0]) for o in others],
+                }
+            )
+        return people
+
+    def __repr__(self) -> str:
+        counts = self.summary["status"].value_counts()
+        tally = ", ".join(f"{count:,} {status}" for status, count in counts.items())
+        return f"Advice for {len(self.summary):,} applicants: {tally}\n{self.summary}"
+
+
+def advice_of(planner: Planner, outcome: Outcome) -> Advice:
+    case = planner.case
+    usual = _REASONS if planner.budgets is None else _BUDGET_REASONS
+    reasons = np.where(case.reasons == "", usual[outcome.status], case.reasons)
+    summary = {
+        "status": _STATUS_NAMES[outcome.status],
+        "reason": reasons,
+        "cost": outcome.cost(planner.terms.norm),
+        "score_before": case.scores,
+        "score_after": outcome.score,
+        "invalidation": outcome.invalidation,
+        "invalidation_bound": outcome.bound,
+    }
+    table = target_table(case, outcome)
+    return Advice(table, pd.DataFrame(summary, case.table.index), (), planner, outcome)
