@@ -6,7 +6,7 @@ INSTALLED := .venv/installed
 SNAKEMAKE := $(BIN)/python -m snakemake --cores $(CORES)
 
 .PHONY: all setup paper extended verify report reference rulegraph unlock clean
-.PHONY: test test-kill test-slurm lint benchmark
+.PHONY: test test-libraries test-minimums test-kill test-slurm lint benchmark
 
 all paper extended verify: $(INSTALLED)
 	$(SNAKEMAKE) $@
@@ -43,6 +43,17 @@ clean:
 
 test: $(INSTALLED)
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+
+.venv/libraries: envs/libraries.txt $(INSTALLED)
+	$(BIN)/python -m pip install --requirement $<
+	touch $@
+
+# CatBoost, optbinning, InterpretML, statsmodels, Keras and ONNX.
+test-libraries: .venv/libraries
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -m heavy tests/models
+
+test-minimums: $(INSTALLED)
+	$(BIN)/python tests/check_minimums.py
 
 test-kill: $(INSTALLED)
 	$(BIN)/python tests/workflow/check_kill.py

@@ -1,12 +1,16 @@
 """Rules that hold for the repository as a whole."""
 
+import os
 import re
+import subprocess
+import sys
 from collections import Counter
 from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pandas as pd
 import pytest
+from packaging.requirements import Requirement
 
 from expect_recourse.paper.workflow.dependencies import import_closure, imported_files
 
@@ -86,3 +90,23 @@ def test_every_link_in_the_docs_leads_to_a_file():
     for page in [ROOT / "README.md", ROOT / "data/README.md", *ROOT.glob("docs/*.md")]:
         for link in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8")):
             assert (page.parent / link).exists(), f"{page.name} links to {link}"
+
+
+def test_the_kernels_run_where_no_cache_can_be_written():
+    """numba has nowhere to go when its one locator's folder is not set."""
+    code = (
+        "import torch; from expect_recourse.core.kernels import curves, relu, trees; "
+        "one = torch.ones(1, 1); print(relu.shifted_relu_sums(one, one, one, one[0]).item())"
+    )
+    variables = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator", "NUMBA_CACHE_DIR": ""}
+    assert (
+        subprocess.check_output([sys.executable, "-c", code], env=os.environ | variables)
+        == b"3.0\n"
+    )
+
+
+@pytest.mark.parametrize(("system", "package"), [("darwin", "xgboost"), ("linux", "xgboost-cpu")])
+def test_each_system_gets_an_xgboost_that_has_a_wheel_for_it(system, package):
+    lines = (ROOT / "envs/requirements.txt").read_text().splitlines()
+    wanted = [Requirement(line) for line in lines if line.startswith("xgboost")]
+    assert [r.name for r in wanted if r.marker.evaluate({"sys_platform": system})] == [package]

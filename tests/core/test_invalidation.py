@@ -6,7 +6,6 @@ import torch
 from problems import mixed_problem, random_network
 from scipy.stats import binom, norm
 
-from expect_recourse.core.certificate import binomial_upper_bound, sequential_upper_bound
 from expect_recourse.core.invalidation import (
     closed_form_invalidation,
     reparametrised_invalidation,
@@ -14,6 +13,7 @@ from expect_recourse.core.invalidation import (
 )
 from expect_recourse.core.network import Network
 from expect_recourse.core.noise import Noise
+from expect_recourse.core.rate_bounds import binomial_upper_bound, sequential_upper_bound
 from expect_recourse.core.seeds import stream
 
 WEIGHT = torch.tensor([1.0, -2.0, 0.5], dtype=torch.float64)
@@ -49,7 +49,7 @@ def test_the_reparametrised_gradient_is_that_of_its_rate_also_when_attempts_are_
 
 
 def test_stratified_draws_keep_the_covariance_and_remove_a_linear_models_error():
-    draws = NOISE.draw(100_000, stream(0), across=WEIGHT)
+    draws = NOISE.draw_across(100_000, stream(0), WEIGHT)
     torch.testing.assert_close(draws.T.cov(), COVARIANCE, atol=5e-4, rtol=0)
     np.testing.assert_allclose(
         sampled_invalidation(LINEAR, NOISE, TARGETS, draws), EXACT, atol=1e-5

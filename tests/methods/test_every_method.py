@@ -9,8 +9,9 @@ from problems import CATEGORY, mixed_problem
 
 from expect_recourse.core.actions import ActionSet
 from expect_recourse.core.model import Function
-from expect_recourse.core.problem import Status
+from expect_recourse.core.problem import Plans, Status
 from expect_recourse.methods import METHODS, method_class
+from expect_recourse.methods.base import Method
 
 # The methods keep the contract at any effort, so the slow ones get less.
 QUICK = {"learning_rate": 0.03, "max_iterations": 150, "max_shells": 12, "candidates": 10}
@@ -94,3 +95,31 @@ def test_a_mistyped_setting_is_an_error(method):
 def test_a_mistyped_name_gets_a_suggestion():
     with pytest.raises(ValueError, match="Did you mean 'wachter'"):
         method_class("Wachtr")
+
+
+def test_a_model_whose_weights_want_gradients_works(method):
+    problem, gain = mixed_problem(4, 12), torch.ones((), requires_grad=True)
+    model = Function(lambda points: gain * problem.model.logit(points))
+    plans = method(replace(problem, model=model))
+    assert plans.found.any() and not plans.targets.requires_grad and gain.grad is None
+
+
+class ByAutograd(Method):
+    def solve(self, problem):
+        change = torch.zeros_like(problem.origin, requires_grad=True)
+        optimiser = torch.optim.Adam([change], 0.05)
+        for _ in range(60):
+            optimiser.zero_grad()
+            logits = problem.model.logit(problem.actions.target(problem.actions.clamp(change)))
+            ((0.5 - logits).relu() + 0.01 * problem.cost(change)).sum().backward()
+            optimiser.step()
+        allowed = problem.actions.project(change, problem.cost.weights)
+        return Plans.where_approved(problem, problem.actions.target(allowed))
+
+
+@pytest.mark.parametrize("hidden", [(), (12,), (6, 6)])
+@pytest.mark.parametrize("mode", [torch.enable_grad, torch.no_grad])
+def test_a_method_of_ones_own_can_use_autograd(hidden, mode):
+    with mode():
+        plans = ByAutograd()(mixed_problem(4, *hidden))
+    assert plans.found.sum() >= 3 and not plans.targets.requires_grad

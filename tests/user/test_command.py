@@ -15,7 +15,7 @@ from xgboost import XGBClassifier
 
 import expect_recourse as er
 from expect_recourse.user.cli import app
-from expect_recourse.user.model_files import load_model
+from expect_recourse.user.readers.files import load_model
 
 COMMON = "--rules rules.yaml --reference train.csv"
 ADVISE = f"advise model.skops people.csv {COMMON}"

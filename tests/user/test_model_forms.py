@@ -14,7 +14,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from user.lending import LABELS, RULES, TRAIN, failure_rates, found, refused, scores
 
 import expect_recourse as er
-from expect_recourse.user.model_files import load_model
+from expect_recourse.user.readers.files import load_model
 
 TWO = TRAIN[["income", "debt"]]
 TWO_RULES = {name: RULES[name] for name in TWO}

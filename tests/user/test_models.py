@@ -1,34 +1,23 @@
-"""Models as users have them. A translation must equal the original, and be used where it can."""
+"""Models as users have them, beside the zoo of tests/models."""
 
 import numpy as np
 import pytest
 import torch
 from lightgbm import LGBMClassifier
-from sklearn import ensemble
 from sklearn import preprocessing as steps
 from sklearn.base import BaseEstimator
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer
-from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import FixedThresholdClassifier
-from sklearn.naive_bayes import GaussianNB
-from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
-from sklearn.tree import DecisionTreeClassifier
 from torch import nn
 from user import lending
 from user.lending import LABELS, NUMBERS, RULES, TRAIN, features, fit, found, model, refused
 from xgboost import XGBClassifier
 
 import expect_recourse as er
-from expect_recourse.user.case import Case, Terms
-from expect_recourse.user.translation import BlackBox
 
-GAPPY = TRAIN.assign(
-    income=TRAIN["income"].mask(TRAIN.index % 7 == 0), age=TRAIN["age"].mask(TRAIN.index % 5 == 0)
-)
 NUMBER_RULES = {name: RULES[name] for name in ("income", "debt")}
 
 
@@ -38,58 +27,6 @@ def xgboost(**settings):
 
 def lightgbm():
     return LGBMClassifier(n_estimators=15, n_jobs=1, verbose=-1)
-
-
-TRANSLATABLE = {
-    "lr, min-max, ordinal": lambda: fit(
-        LogisticRegression(), steps.MinMaxScaler(), steps.OrdinalEncoder()
-    ),
-    "lr, pca, sparse": lambda: fit(
-        LogisticRegression(),
-        make_pipeline(steps.RobustScaler(), PCA(4)),
-        steps.OneHotEncoder(drop="first"),
-        sparse_threshold=1,
-    ),
-    "deep tanh": lambda: fit(MLPClassifier((6, 5), "tanh", max_iter=5, random_state=0)),
-    "naive bayes": lambda: fit(GaussianNB()),
-    "three classes": lambda: fit(LogisticRegression(), labels=LABELS + (TRAIN["age"] > 60)),
-    "tree": lambda: fit(DecisionTreeClassifier(random_state=0), train=GAPPY),
-    "extra trees": lambda: fit(ensemble.ExtraTreesClassifier(5, random_state=0)),
-    "gradient boosting": lambda: fit(ensemble.GradientBoostingClassifier(n_estimators=10)),
-    "histogram": lambda: fit(ensemble.HistGradientBoostingClassifier(max_iter=15), train=GAPPY),
-    "xgboost": lambda: fit(xgboost(), train=GAPPY),
-    "xgboost, sparse": lambda: fit(xgboost(), "passthrough", sparse_threshold=1),
-    "lightgbm": lambda: fit(lightgbm(), train=GAPPY),
-    "lightgbm, raw": lambda: fit(lightgbm(), "passthrough"),
-}
-
-
-@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
-@pytest.mark.parametrize("name", TRANSLATABLE)
-@pytest.mark.parametrize("favourable", [0, 1])
-def test_a_translation_equals_the_original(name, favourable):
-    lender = TRANSLATABLE[name]()
-    has_gaps = name in ("tree", "histogram", "xgboost", "lightgbm", "lightgbm, raw")
-    case = Case(lender, (GAPPY if has_gaps else TRAIN).head(15), features(), 0.4, favourable)
-    translated = case.problem(case.people, Terms()).model
-    assert not isinstance(translated, BlackBox)
-    # Values from the training data sit right on the trees' thresholds; noisy ones lie between.
-    exact = case.encoder.points(Case(lender, TRAIN[100:200], features(), 0.4, favourable).people)
-    noisy = exact + case.encoder.noise(case.people).draw(100, torch.Generator().manual_seed(0))
-    points = torch.cat([exact, noisy]).repeat(15, 1, 1)
-    points[..., :2] *= torch.tensor(~np.isnan(case.people.numbers))[:, None]  # empty stays empty
-    expected = case.translator.black_box(case.people).logit(points)
-    torch.testing.assert_close(
-        translated.logit(points).sigmoid(), expected.sigmoid(), atol=1e-6, rtol=0
-    )
-
-
-def test_more_points_than_the_tree_kernel_takes_at_once():
-    case = Case(model("forest"), TRAIN.head(2), features(), None, 1)
-    problem = case.problem(case.people, Terms())
-    points = problem.origin[:, None] + problem.noise.draw(5000, torch.Generator().manual_seed(0))
-    expected = case.translator.black_box(case.people).logit(points)
-    torch.testing.assert_close(problem.model.logit(points), expected)
 
 
 def _check(lender, score=None, people=TRAIN, rules=RULES, **settings):
@@ -109,7 +46,7 @@ def test_a_function():
     assert first.targets.equals(second.targets)
 
 
-def test_a_curved_step_is_called_as_it_is_unless_its_column_is_frozen():
+def test_a_curved_step_makes_a_model_additive_unless_its_column_is_frozen():
     def lender(curved):
         parts = [
             ("log", steps.FunctionTransformer(np.log), [curved]),
@@ -118,18 +55,18 @@ def test_a_curved_step_is_called_as_it_is_unless_its_column_is_frozen():
         preprocessing = ColumnTransformer(parts, remainder=steps.StandardScaler())
         return make_pipeline(preprocessing, LogisticRegression()).fit(TRAIN, LABELS)
 
-    assert not _check(lender("income"))._planner.case.translator.is_possible
-    assert _check(lender("age"))._planner.case.translator.is_network
+    assert _check(lender("income")).reading.kind == "additive"
+    assert _check(lender("age")).reading.kind == "linear"
 
 
-def test_a_translation_that_differs_from_the_original_never_certifies():
+def test_a_model_whose_method_was_replaced_is_called_as_it_is():
     lender = fit(LogisticRegression())
     honest = lender.predict_proba
     lender.predict_proba = lambda people: honest(people.assign(income=people["income"] * 0.8))
-    _check(lender)
+    assert _check(lender, threshold=0.5).reading.kind == "called"
     people = refused(lender, 3)
     targets = people.assign(income=6000)
-    rates = er.audit(lender, people, targets, features(), draws=4000)["invalidation"]
+    rates = er.audit(lender, people, targets, features(), threshold=0.5, draws=4000)["invalidation"]
     np.testing.assert_allclose(rates, lending.failure_rates(lender, targets), atol=0.04)
 
 
@@ -187,7 +124,7 @@ def test_torch_modules(form):
         return torch.sigmoid(torch.tensor(people.to_numpy()).float() @ weight[0] + bias).numpy()
 
     advice = _check(module, score, TRAIN[NUMBERS], NUMBER_RULES)
-    assert advice._planner.case.translator.is_possible
+    assert advice.reading.kind == "linear"
     np.testing.assert_allclose(advice.summary["score_after"], score(advice.targets), atol=1e-5)
     assert module.training
     assert all(parameter.grad is None for parameter in module.parameters())
@@ -200,7 +137,7 @@ def test_torch_modules(form):
         (lambda people: [0.5], {}, "returned the shape"),
         (lambda people: people["salary"], {}, "fails even on a typical row.*salary"),
         (LogisticRegression(), {}, "not fitted"),
-        ("model.pkl", {}, "gives no probabilities"),
+        ("model.pkl", {}, "no model that can be called"),
         (lending.true_score, {"favourable": "good"}, "no class 'good'"),
         (lending.true_score, {"threshold": 70}, "threshold is a probability"),
         (lending.true_score, {"max_invalidation": 10}, "max_invalidation cannot be 10"),
@@ -211,14 +148,6 @@ def test_torch_modules(form):
 def test_what_cannot_work_says_why(lender, settings, message):
     with pytest.raises((ValueError, TypeError), match=message):
         er.advise(lender, TRAIN.head(3), features(), **settings)
-
-
-def test_a_cut_off_inside_the_model_is_not_ignored():
-    lender = fit(FixedThresholdClassifier(LogisticRegression(), threshold=0.8))
-    with pytest.raises(ValueError, match="cut-off of its own"):
-        er.advise(lender, TRAIN.head(3), features())
-    advice = er.advise(lender, TRAIN.head(3), features(), threshold=0.8)
-    assert (lender.predict(advice.targets) == 1).all()
 
 
 def test_numbers_that_the_model_reads_as_levels():

@@ -7,7 +7,10 @@ import torch
 from torch import Tensor
 
 from expect_recourse.core.layout import Layout, layout_of
-from expect_recourse.core.model import Rows
+from expect_recourse.core.model import Rows, per_row
+
+# Stands in for an infinite bound, which would give NaN when multiplied by a weight of zero.
+FAR = 1e15
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,7 @@ class ActionSet:
         """Where a change [n, ..., d] leads."""
         if self.links is not None:
             change = change + change @ self.links
-        return _per_row(self.origin, change) + change
+        return per_row(self.origin, change) + change
 
     def change(self, target: Tensor) -> Tensor:
         """The change that leads to a target [n, d]."""
@@ -84,9 +87,18 @@ class ActionSet:
         """Turn a gradient with respect to the target into one with respect to the change."""
         return gradient if self.links is None else gradient + gradient @ self.links.T
 
+    def box(self) -> tuple[Tensor, Tensor]:
+        """The corners [n, d] of a box that holds every allowed target."""
+        least, most = self.least, self.most
+        if self.links is not None:
+            least, most = least.clamp(min=-FAR), most.clamp(max=FAR)
+            up, down = self.links.clamp(min=0), self.links.clamp(max=0)
+            least, most = least + least @ up + most @ down, most + most @ up + least @ down
+        return (self.origin + least).clamp_(min=-FAR), (self.origin + most).clamp_(max=FAR)
+
     def clamp(self, change: Tensor) -> Tensor:
         """Hold a change [n, ..., d] within the bounds; it may still lie between steps."""
-        return change.clamp(_per_row(self.least, change), _per_row(self.most, change))
+        return change.clamp(per_row(self.least, change), per_row(self.most, change))
 
     def snap(self, change: Tensor) -> Tensor:
         """Move each feature of a change [n, ..., d] to its nearest allowed value."""
@@ -94,8 +106,8 @@ class ActionSet:
         snapped = round_down(change + self.step / 2, self.step)
         if not self.categories:
             return snapped
-        layout, origin = self.layout, _per_row(self.origin, change)
-        barred = (origin + _per_row(self.most, change)).lt_(0.5)
+        layout, origin = self.layout, per_row(self.origin, change)
+        barred = (origin + per_row(self.most, change)).lt_(0.5)
         # A row that is at none of the levels has them all barred, and stays as it is.
         level = layout.argmax(origin + change - barred) * (1 - barred)
         return torch.where(layout.in_category > 0, level - origin, snapped)
@@ -164,8 +176,3 @@ def round_down(amount: Tensor, step: Tensor) -> Tensor:
 def take_rows(tensor: Tensor, rows: Rows) -> Tensor:
     """`tensor[rows]` for a slice or row numbers, by the faster of torch's two routes."""
     return tensor[rows] if isinstance(rows, slice) else tensor.index_select(0, rows)
-
-
-def _per_row(values: Tensor, like: Tensor) -> Tensor:
-    """Shape values [n, d] to broadcast against `like` [n, ..., d]."""
-    return values.view(len(values), *[1] * (like.dim() - 2), values.shape[-1])

@@ -1,88 +1,124 @@
-"""Upper bounds on the invalidation rate."""
+"""Certify that a plan's invalidation rate is at most r, whichever solver found it."""
 
 import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
 
-import torch
-from scipy.special import betaincinv
 from torch import Tensor
 
-from expect_recourse.core.invalidation import count_refusals
-from expect_recourse.core.network import is_linear
-from expect_recourse.core.problem import Problem
+from expect_recourse.core.invalidation import closed_form_invalidation, count_refusals
+from expect_recourse.core.problem import Plans, Problem, Status
+from expect_recourse.core.rate_bounds import binomial_upper_bound, easy_rate, sequential_test
+from expect_recourse.core.seeds import stream
 
-# When the sequential test looks at its bound, in multiples of the expected draws.
-_LOOKS = (0.5, 0.75, 1, 1.25, 1.5, 2, 2.5, 3, 4)
-# It gives up once the draws favour r over the easy rate by these odds.
-_GIVE_UP_ODDS = 10.0
+LOWEST_SAMPLED_RATE = 0.001
 
-
-def rate_is_exact(problem: Problem) -> bool:
-    """Whether Theorem 1 gives the true rate."""
-    return is_linear(problem.model) and problem.noise.limits is None
+_DRAWS_WITH_A_GRADIENT, _DRAWS_WITHOUT = 2**13, 2**11
+_LEAST_EXPECTED_REFUSALS = 100
 
 
-def binomial_upper_bound(refusals: Tensor, draws: int, error: float) -> Tensor:
-    """The Clopper-Pearson bound: the true rate lies above it with probability `error` at most.
-
-    The number of draws must have been fixed before any was seen. They may be stratified: a count
-    of independent draws with unequal chances has thinner tails still (Hoeffding, 1956).
-    """
-    counts, positions = refusals.cpu().unique(return_inverse=True)
-    distinct = counts.double().numpy()
-    bounds = torch.from_numpy(betaincinv(distinct + 1, draws - distinct, 1 - error))
-    return bounds.masked_fill(counts == draws, 1)[positions].to(refusals.device)
+class _Try(NamedTuple):
+    error_share: float
+    """Of the allowed error. The shares add up to 1, which keeps the bound valid across retries."""
+    effort: int
+    """Multiplies the draws."""
+    caution: float
+    """Multiplies how far below r the search aims."""
 
 
-def sequential_upper_bound(refusals: Tensor, draws: int, error: float, tilt: float) -> Tensor:
-    """A bound that stays valid however often it is looked at, for a `tilt` fixed beforehand.
-
-    At the true rate p, exp(-tilt * refusals) / (1 - p + p * exp(-tilt)) ** draws is a martingale
-    that starts at 1. By Ville's inequality it ever reaches 1 / error with probability `error` at
-    most. It rises with p, so the bound is the p at which it equals 1 / error.
-    """
-    exponent = (math.log(error) - tilt * refusals.double()) / draws
-    return (torch.expm1(exponent) / math.expm1(-tilt)).clamp_(max=1)
+_TRIES = (_Try(0.75, 1, 1.0), _Try(0.15, 1, 1.25), _Try(0.07, 4, 2.5), _Try(0.03, 8, 5.0))
 
 
-def sequential_test(
-    problem: Problem, targets: Tensor, error: float, expected_draws: int, random: torch.Generator
-) -> tuple[Tensor, Tensor]:
-    """Sample each target until its bound is at most r, or that looks unlikely to happen.
+class Certificate(ABC):
+    tries: ClassVar[int]
+    """How often one person's plan may be tested, with a repair between the tests."""
 
-    This is Wald's test of r against a rate a little lower (`easy_rate`), which passes in about
-    `expected_draws`. Returns each target's measured rate [n] and its bound [n].
-    """
-    rate, tilt = problem.max_invalidation, _tilt(problem.max_invalidation, error, expected_draws)
-    if _LOOKS[-1] * expected_draws * math.log1p(rate * math.expm1(-tilt)) > math.log(error):
-        raise ValueError(
-            f"{expected_draws} draws are too few to certify a rate of {rate} at this confidence. "
-            "Raise `draws`, or leave it out."
-        )
-    rows, drawn = torch.arange(len(targets), device=targets.device), 0
-    refusals = torch.zeros_like(rows)
-    measured, bounds = targets.new_empty(2, len(targets), dtype=torch.float64)
-    for look in _LOOKS:
-        draws = problem.noise.draw(round(look * expected_draws) - drawn, random)
-        drawn += len(draws)
-        refusals += count_refusals(problem.model, problem.noise, targets, draws)
-        bound = sequential_upper_bound(refusals, drawn, error, tilt)
-        measured[rows], bounds[rows] = refusals.double() / drawn, bound
-        has_hope = sequential_upper_bound(refusals, drawn, _GIVE_UP_ODDS, tilt) < rate
-        going = ((bound > rate) & has_hope).nonzero()[:, 0]
-        if not len(going):
-            break
-        if len(going) < len(rows):
-            problem, rows = problem.take(going), rows[going]
-            targets, refusals = targets[going], refusals[going]
-    return measured, bounds
+    @abstractmethod
+    def aim(self, problem: Problem, turn: int = 0) -> float:
+        """The true rate at which a plan will very likely pass."""
 
+    @abstractmethod
+    def draws(self, problem: Problem, turn: int = 0) -> int:
+        """About how many a test takes."""
 
-def easy_rate(rate: float, error: float, expected_draws: int, caution: float = 1) -> float:
-    """The true rate that `sequential_test` passes in about `expected_draws`, or a lower one."""
-    odds = rate / (1 - rate) * math.exp(-caution * _tilt(rate, error, expected_draws))
-    return odds / (1 + odds)
+    @abstractmethod
+    def _rates(self, problem: Problem, targets: Tensor, turn: int | None) -> tuple[Tensor, Tensor]:
+        """Each target's measured rate [n], and its bound."""
+
+    def test(self, problem: Problem, targets: Tensor, turn: int | None = None) -> Plans:
+        """The approved, allowed targets as plans, with their rate and a bound on it.
+
+        A numbered test asks whether the rate is at most r. Otherwise it is simply measured.
+        """
+        plans = Plans.where_approved(problem, targets)
+        plans.status.masked_fill_(problem.actions.violates(targets), Status.NOT_FOUND)
+        rows = plans.found.nonzero()[:, 0]
+        if problem.noise.is_silent:
+            plans.invalidation[rows] = plans.invalidation_bound[rows] = 0
+        elif len(rows):
+            rates = self._rates(problem.take(rows), targets[rows], turn)
+            plans.invalidation[rows], plans.invalidation_bound[rows] = rates
+        return plans
 
 
-def _tilt(rate: float, error: float, expected_draws: int) -> float:
-    """The gap in log-odds at which the evidence adds up to log(1 / error) in so many draws."""
-    return math.sqrt(-2 * math.log(error) / (expected_draws * rate * (1 - rate)))
+class ExactCertificate(Certificate):
+    """Theorem 1."""
+
+    tries = 2
+
+    @staticmethod
+    def holds_for(problem: Problem) -> bool:
+        return problem.model.is_linear and problem.noise.is_additive and problem.noise.is_gaussian
+
+    def aim(self, problem: Problem, turn: int = 0) -> float:
+        return problem.max_invalidation
+
+    def draws(self, problem: Problem, turn: int = 0) -> int:
+        return 0
+
+    def _rates(self, problem: Problem, targets: Tensor, turn: int | None) -> tuple[Tensor, Tensor]:
+        rate = closed_form_invalidation(problem.model, problem.noise, targets)
+        return rate, rate
+
+
+@dataclass(frozen=True)
+class SampledCertificate(Certificate):
+    """A sequential test on independent draws, which holds for any model and noise."""
+
+    confidence: float
+    expected_draws: int | None = None
+    tries = len(_TRIES)
+
+    def aim(self, problem: Problem, turn: int = 0) -> float:
+        draws, caution = self.draws(problem, turn), _TRIES[turn].caution
+        return easy_rate(problem.max_invalidation, self._error(turn), draws, caution)
+
+    def draws(self, problem: Problem, turn: int = 0) -> int:
+        rate = problem.max_invalidation
+        if rate < LOWEST_SAMPLED_RATE:
+            raise ValueError(
+                f"max_invalidation must be at least {LOWEST_SAMPLED_RATE} where the rate has to "
+                f"be sampled; {rate} would take millions of draws for each plan."
+            )
+        usual = _DRAWS_WITH_A_GRADIENT if problem.model.differentiable else _DRAWS_WITHOUT
+        enough = max(usual, power_of_two(_LEAST_EXPECTED_REFUSALS / rate))
+        return (self.expected_draws or enough) * _TRIES[turn].effort
+
+    def _error(self, turn: int) -> float:
+        return (1 - self.confidence) * _TRIES[turn].error_share
+
+    def _rates(self, problem: Problem, targets: Tensor, turn: int | None) -> tuple[Tensor, Tensor]:
+        random = stream(problem.seed, "certificate", str(turn))
+        if turn is not None:
+            expected = self.draws(problem, turn)
+            return sequential_test(problem, targets, self._error(turn), expected, random)
+        draws = problem.noise.draw(2 * self.draws(problem), random)
+        refusals = count_refusals(problem.model, problem.noise, targets, draws)
+        bound = binomial_upper_bound(refusals, len(draws), 1 - self.confidence)
+        return refusals.double() / len(draws), bound
+
+
+def power_of_two(least: float) -> int:
+    """Sobol points are evenest in such numbers."""
+    return 2 ** math.ceil(math.log2(least))

@@ -14,24 +14,11 @@ def attempt_logits(
     model: Model, noise: Noise, targets: Tensor, draws: Tensor
 ) -> Iterator[tuple[slice, Tensor]]:
     """The logits [rows, S] of the attempts at targets [n, d] under draws [S, d], block by block."""
-    width = model.shifted_width
-    if noise.limits is not None:
-        noisy = noise.factor.any(0).nonzero()[:, 0]
-        width, draws = max(width, len(noisy)), draws.T.index_select(0, noisy).T
-        plan, low, high = (
-            part.index_select(1, noisy)[..., None] for part in (targets, *noise.limits)
-        )
+    width = noise.width(model)
     pieces = [draws[some] for some in row_blocks(len(draws), width, targets.device)]
     for rows in row_blocks(len(targets), len(draws) * width, targets.device):
-        ours, points = model.take(rows), targets[rows]
-        parts = [
-            ours.shifted_logits(points, piece)
-            if noise.limits is None
-            else ours.logits_with(
-                points, noisy, (plan[rows] + piece.T).clamp_(low[rows], high[rows])
-            )
-            for piece in pieces
-        ]
+        ours, theirs = model.take(rows), noise.take(rows)
+        parts = [theirs.logits(ours, targets[rows], piece) for piece in pieces]
         yield rows, parts[0] if len(parts) == 1 else torch.cat(parts, 1)
 
 
@@ -53,7 +40,7 @@ def sampled_invalidation(model: Model, noise: Noise, targets: Tensor, draws: Ten
 def closed_form_invalidation(model: Model, noise: Noise, targets: Tensor) -> Tensor:
     """Theorem 1: 1 - Phi(f / sqrt(grad f' Sigma grad f)), [n].
 
-    Exact for a linear model under unclipped noise. Otherwise it is no bound in either direction.
+    Exact for a linear model under additive Gaussian noise. Otherwise it is no bound.
     """
     logits, gradient = model.logit_and_gradient(targets)
     return gaussian_invalidation(logits.double(), noise.spread(gradient).double())
@@ -76,7 +63,7 @@ def reparametrised_invalidation(
     rates, gradients = [], []
     for rows in row_blocks(len(targets), len(draws) * model.width, targets.device):
         logits, gradient = attempt_gradients(
-            model.take(rows), noise.take(rows), targets[rows, None] + draws
+            model.take(rows), noise.take(rows), targets[rows], draws
         )
         refused = torch.sigmoid(logits / -temperature)
         slope = refused * (refused - 1) / temperature
@@ -85,8 +72,9 @@ def reparametrised_invalidation(
     return torch.cat(rates), torch.cat(gradients)
 
 
-def attempt_gradients(model: Model, noise: Noise, unclipped: Tensor) -> tuple[Tensor, Tensor]:
-    """Logits [n, S] of attempts [n, S, d], and their gradients with respect to the target."""
-    attempts = noise.clip(unclipped)
-    logits, gradient = model.logit_and_gradient(attempts)
-    return logits, gradient if noise.limits is None else gradient * attempts.eq_(unclipped)
+def attempt_gradients(
+    model: Model, noise: Noise, targets: Tensor, draws: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The attempts' logits [n, S], and their gradients [n, S, d] with respect to the target."""
+    logits, gradient = model.logit_and_gradient(noise.attempts(targets, draws))
+    return logits, noise.pull_back(targets, draws, gradient)

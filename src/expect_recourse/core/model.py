@@ -1,4 +1,4 @@
-"""What the library needs of a classifier: a batched logit, and its gradient where there is one."""
+"""What the library needs of a model, and what else a model may say that it can do."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -18,7 +18,12 @@ class Model(ABC):
     such as the effect of columns that never change; `take` then selects those rows.
     """
 
+    kind: str = "called"
+    """Its structure, in a word for people. Code asks what it can do instead."""
     differentiable: bool = False
+    is_linear: bool = False
+    is_self_contained: bool = False
+    """It runs none of the user's code, so threads may share it and it needs no autograd."""
     width: int = 64
     """Roughly how many numbers the model holds at once for one point. It sets block sizes."""
 
@@ -39,6 +44,19 @@ class Model(ABC):
         varied = points[:, None].repeat(1, values.shape[2], 1)
         return self.logit(varied.index_copy_(2, columns, values.mT))
 
+    def highest_logit(self, lower: Tensor, upper: Tensor) -> Tensor:
+        """[n]: no point of the box between these corners [n, d] has a higher logit."""
+        return lower.new_full((len(lower),), torch.inf)
+
+    @property
+    def layer_weights(self) -> tuple[Tensor, ...]:
+        """Of a model that is a stack of layers, which then has a `first_layer`."""
+        return ()
+
+    def first_layer(self, points: Tensor) -> Tensor:
+        """All that the model knows of each point: [n, ..., d] -> [n, ..., H]."""
+        raise TypeError("This model has no layers.")
+
     @property
     def shifted_width(self) -> int:
         """`width` for `shifted_logits` and `logits_with`."""
@@ -49,6 +67,16 @@ class Model(ABC):
 
     def to(self, device: torch.device | str) -> Self:
         return self
+
+
+class Structure(Model):
+    """A model whose whole form is known, so that an affine map can be folded into it."""
+
+    is_self_contained = True
+
+    @abstractmethod
+    def rescaled(self, scale: float, shift: Tensor) -> Self:
+        """The model whose logit is `scale * logit + shift`, for a shift [] or [n]."""
 
 
 @dataclass(frozen=True)
@@ -76,3 +104,8 @@ def autograd(logit: Callable[[Tensor], Tensor], points: Tensor) -> tuple[Tensor,
             return logits, torch.zeros_like(points)
         (gradient,) = torch.autograd.grad(logits.sum(), points, materialize_grads=True)
     return logits.detach(), gradient
+
+
+def per_row(values: Tensor, like: Tensor) -> Tensor:
+    """Shape values [n, k] to broadcast against `like` [n, ..., k]."""
+    return values.reshape(len(values), *[1] * (like.dim() - 2), values.shape[-1])

@@ -1,37 +1,39 @@
 """Linear models and multi-layer perceptrons, with the short cuts that their structure allows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import torch
 from torch import Tensor, nn
 
-from expect_recourse.core.model import Model, Rows
+from expect_recourse.core.model import Rows, Structure, per_row
 
-Activation = Literal["relu", "tanh", "logistic", "identity"]
+Activation = Literal["relu", "tanh", "logistic", "elu", "identity"]
 
-# Each activation works in place, and its slope is a function of its output.
+# Each activation rises and works in place, and its slope is a function of its output.
 _ACTIVATIONS: dict[Activation, tuple[Callable[[Tensor], Tensor], Callable[[Tensor], Tensor]]] = {
     "relu": (torch.relu_, torch.sign),
     "tanh": (torch.tanh_, lambda output: 1 - output * output),
     "logistic": (torch.sigmoid_, lambda output: output * (1 - output)),
+    "elu": (nn.functional.elu_, lambda output: output.clamp(max=0) + 1),
     "identity": (lambda value: value, torch.ones_like),
 }
 _MODULES: dict[type, Activation] = {nn.ReLU: "relu", nn.Tanh: "tanh", nn.Sigmoid: "logistic"}
 
 
 @dataclass(frozen=True)
-class Network(Model):
-    """Layers `x @ weight + bias` with one activation between them. One layer is a linear model.
+class Network(Structure):
+    """Layers `x @ weight + bias` with activations between them. One layer is a linear model.
 
-    Weights are [inputs, outputs] and the last layer has one output. The first bias may be [n, H]:
-    one for each row, which carries the columns that are not among the d.
+    Weights are [inputs, outputs] and the last layer has one output. A bias may be [n, outputs], one
+    for each row: the first then carries columns that are not among the d, and the last a cut-off.
     """
 
     weights: tuple[Tensor, ...]
     biases: tuple[Tensor, ...]
-    activation: Activation = "relu"
+    activation: Activation | tuple[Activation, ...] = "relu"
+    """The same after every hidden layer, or one for each."""
     differentiable = True
 
     @classmethod
@@ -65,8 +67,21 @@ class Network(Model):
         return cls(tuple(weights), tuple(biases), _MODULES[kinds.pop()])
 
     @property
-    def is_linear(self) -> bool:
+    def is_linear(self) -> bool:  # type: ignore[override]
         return len(self.weights) == 1
+
+    @property
+    def kind(self) -> str:  # type: ignore[override]
+        return "linear" if self.is_linear else "network"
+
+    @property
+    def layer_weights(self) -> tuple[Tensor, ...]:
+        return self.weights
+
+    @property
+    def _activations(self) -> tuple[Activation, ...]:
+        named = self.activation
+        return (named,) * (len(self.weights) - 1) if isinstance(named, str) else named
 
     @property
     def width(self) -> int:  # type: ignore[override]
@@ -74,7 +89,7 @@ class Network(Model):
 
     @property
     def _is_fused(self) -> bool:
-        return len(self.weights) == 2 and self.activation == "relu" and self.weights[0].is_cpu
+        return self._activations == ("relu",) and self.weights[0].is_cpu
 
     @property
     def shifted_width(self) -> int:
@@ -82,22 +97,21 @@ class Network(Model):
         return 1 if self.is_linear or self._is_fused else 4 * self.width
 
     def first_layer(self, points: Tensor) -> Tensor:
-        """All that the model knows of each point: [n, ..., d] -> [n, ..., H]."""
-        bias = self.biases[0]
-        if bias.dim() == 2:
-            bias = bias.view(len(bias), *[1] * (points.dim() - 2), bias.shape[1])
-        return (points @ self.weights[0]).add_(bias)
+        return _biased(points @ self.weights[0], self.biases[0])
 
     def _outputs(self, first_layer: Tensor) -> list[Tensor]:
         """The output of every layer. Overwrites its argument."""
-        activate = _ACTIVATIONS[self.activation][0]
         outputs = [first_layer]
-        for weight, bias in zip(self.weights[1:], self.biases[1:], strict=True):
-            hidden = activate(outputs[-1])
+        for name, weight, bias in self._later_layers():
+            hidden = _ACTIVATIONS[name][0](outputs[-1])
             # A matrix with one column takes a slower path in BLAS than a vector does.
-            product = (hidden @ weight[:, 0])[..., None] if len(bias) == 1 else hidden @ weight
-            outputs.append(product.add_(bias))
+            is_narrow = weight.shape[1] == 1
+            product = (hidden @ weight[:, 0])[..., None] if is_narrow else hidden @ weight
+            outputs.append(_biased(product, bias))
         return outputs
+
+    def _later_layers(self) -> Iterator[tuple[Activation, Tensor, Tensor]]:
+        return zip(self._activations, self.weights[1:], self.biases[1:], strict=True)
 
     def logit(self, points: Tensor) -> Tensor:
         return self._outputs(self.first_layer(points))[-1][..., 0]
@@ -106,17 +120,17 @@ class Network(Model):
         *hidden, logits = self._outputs(self.first_layer(points))
         if not hidden:
             return logits[..., 0], self.weights[0][:, 0].expand_as(points)
-        slope = _ACTIVATIONS[self.activation][1]
-        gradient = slope(hidden[-1]) @ (self.weights[-2] * self.weights[-1][:, 0]).T
-        for output, weight in zip(hidden[-2::-1], self.weights[-3::-1], strict=True):
-            gradient = gradient.mul_(slope(output)) @ weight.T
+        slopes = [_ACTIVATIONS[n][1](out) for n, out in zip(self._activations, hidden, strict=True)]
+        gradient = slopes[-1] @ (self.weights[-2] * self.weights[-1][:, 0]).T
+        for slope, weight in zip(slopes[-2::-1], self.weights[-3::-1], strict=True):
+            gradient = gradient.mul_(slope) @ weight.T
         return logits[..., 0], gradient
 
     def shifted_logits(self, points: Tensor, shifts: Tensor) -> Tensor:
         # The first layer is linear, so points and shifts pass through it apart: n + S, not n * S.
         first_layer = self.first_layer(points)
         if self._is_fused and not points.requires_grad:
-            from expect_recourse.core.kernels.relu import shifted_relu_sums  # numba loads slowly
+            from expect_recourse.core.kernels.relu import shifted_relu_sums
 
             shifts = self.weights[0].T @ shifts.T
             return shifted_relu_sums(first_layer, shifts, self.weights[1], self.biases[1])
@@ -133,15 +147,39 @@ class Network(Model):
             return varied_relu_sums(rest, values, weight, self.weights[1], self.biases[1])
         return self._outputs((values.mT @ weight).add_(rest[:, None]))[-1][..., 0]
 
+    def highest_logit(self, lower: Tensor, upper: Tensor) -> Tensor:
+        """Intervals, passed from layer to layer."""
+        low, high = _interval(lower, upper, self.weights[0], self.biases[0])
+        for name, weight, bias in self._later_layers():
+            activate = _ACTIVATIONS[name][0]
+            low, high = _interval(activate(low), activate(high), weight, bias)
+        return high[:, 0]
+
+    def behind(self, slopes: Tensor, offsets: Any) -> Self:
+        """The model of `points @ slopes + offsets`, for a dense or sparse array [n, inputs]."""
+        first = self.weights[0]
+        bias = torch.tensor(offsets @ first.numpy()) + self.biases[0]
+        weights = (slopes @ first, *self.weights[1:])
+        return replace(self, weights=weights, biases=(bias, *self.biases[1:]))
+
+    def rescaled(self, scale: float, shift: Tensor) -> Self:
+        weight, bias = scale * self.weights[-1], scale * self.biases[-1] + shift[..., None]
+        return replace(self, weights=(*self.weights[:-1], weight), biases=(*self.biases[:-1], bias))
+
     def take(self, rows: Rows) -> Self:
-        if self.biases[0].dim() == 1:
+        if all(bias.dim() == 1 for bias in self.biases):
             return self
-        return replace(self, biases=(self.biases[0][rows], *self.biases[1:]))
+        return replace(self, biases=tuple(b if b.dim() == 1 else b[rows] for b in self.biases))
 
     def to(self, device: torch.device | str) -> Self:
         weights = tuple(weight.to(device) for weight in self.weights)
         return replace(self, weights=weights, biases=tuple(bias.to(device) for bias in self.biases))
 
 
-def is_linear(model: Model) -> bool:
-    return isinstance(model, Network) and model.is_linear
+def _biased(products: Tensor, bias: Tensor) -> Tensor:
+    return products.add_(bias if bias.dim() == 1 else per_row(bias, products))
+
+
+def _interval(low: Tensor, high: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
+    up, down = weight.clamp(min=0), weight.clamp(max=0)
+    return low @ up + high @ down + bias, high @ up + low @ down + bias

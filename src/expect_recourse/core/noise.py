@@ -7,7 +7,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from expect_recourse.core.model import Rows
+from expect_recourse.core.model import Model, Rows, per_row
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,9 @@ class Noise:
     """Gaussian noise `z @ factor`, with z standard normal and `factor` [k, d].
 
     An attempt is the plan plus noise, clipped to `limits` (lowest and highest, each [n, d]) if any.
+
+    For other noise, override `draw`, or `attempts` and `pull_back`. Closed forms and short cuts are
+    then off, and `factor` only tells the search roughly how large the noise is.
     """
 
     factor: Tensor
@@ -58,8 +61,21 @@ class Noise:
         return cls(factor[variances > 1e-12].to(covariance.dtype))
 
     @property
+    def is_gaussian(self) -> bool:
+        return type(self).draw is Noise.draw
+
+    @property
+    def is_additive(self) -> bool:
+        """An attempt is the target plus a draw."""
+        return self.is_silent or (self._adds_and_clips and self.limits is None)
+
+    @property
     def is_silent(self) -> bool:
-        return not len(self.factor)
+        return not len(self.factor) and self.is_gaussian and self._adds_and_clips
+
+    @property
+    def _adds_and_clips(self) -> bool:
+        return type(self).attempts is Noise.attempts
 
     @property
     def covariance(self) -> Tensor:
@@ -69,33 +85,67 @@ class Noise:
         """sqrt(g' Sigma g), the deviation of a linear function of the noise: [..., d] -> [...]."""
         return torch.linalg.vector_norm(gradient @ self.factor.T, dim=-1)
 
-    def draw(self, count: int, generator: torch.Generator, across: Tensor | None = None) -> Tensor:
-        """Independent draws, [S, d]. Only these may certify or evaluate a plan.
+    def draw(self, count: int, generator: torch.Generator) -> Tensor:
+        """Independent draws, [S, d]. Only independent draws may certify or evaluate a plan."""
+        return self._standard(count, generator) @ self.factor
 
-        With a gradient `across` [d], one draw comes from each of S equally likely slabs across it.
+    def draw_across(self, count: int, generator: torch.Generator, gradient: Tensor) -> Tensor:
+        """Independent draws, one from each of S equally likely slabs across a gradient [d].
+
         Averages stay unbiased, and are far more precise for a model with about that gradient.
         """
-        standard = torch.randn(count, len(self.factor), generator=generator, dtype=torch.float32)
-        standard = standard.to(self.factor)
-        if across is not None:
-            unit = torch.nn.functional.normalize((self.factor @ across).nan_to_num(0, 0, 0), dim=0)
-            shares = torch.rand(count, generator=generator, dtype=torch.float64)
-            depths = torch.special.ndtri(
-                ((torch.arange(count) + shares) / count).clamp_(min=1e-300)
-            )
-            standard.addr_(depths.to(unit) - standard @ unit, unit)
-        return standard @ self.factor
+        if not self.is_gaussian:
+            return self.draw(count, generator)
+        standard = self._standard(count, generator)
+        unit = torch.nn.functional.normalize((self.factor @ gradient).nan_to_num(0, 0, 0), dim=0)
+        shares = torch.rand(count, generator=generator, dtype=torch.float64)
+        depths = torch.special.ndtri(((torch.arange(count) + shares) / count).clamp_(min=1e-300))
+        return standard.addr_(depths.to(unit) - standard @ unit, unit) @ self.factor
+
+    def _standard(self, count: int, generator: torch.Generator) -> Tensor:
+        shape = count, len(self.factor)
+        return torch.randn(shape, generator=generator, dtype=torch.float32).to(self.factor)
 
     def draw_evenly(self, count: int, seed: int) -> Tensor:
         """Sobol points, [S, d]. They cover the noise more evenly, which suits a search."""
+        if not self.is_gaussian:
+            return self.draw(count, torch.Generator().manual_seed(seed))
         return _standard_sobol(count, len(self.factor), seed).to(self.factor) @ self.factor
 
-    def clip(self, attempts: Tensor) -> Tensor:
-        """Hold attempts [n, ..., d] within the limits."""
+    def attempts(self, targets: Tensor, draws: Tensor) -> Tensor:
+        """Where people aiming at targets [n, d] end up, under draws [S, d] or [n, S, d]."""
+        attempts = targets[:, None] + draws
         if self.limits is None:
             return attempts
-        shape = (len(attempts), *[1] * (attempts.dim() - 2), attempts.shape[-1])
-        return attempts.clamp(self.limits[0].reshape(shape), self.limits[1].reshape(shape))
+        return attempts.clamp_(*(per_row(limit, attempts) for limit in self.limits))
+
+    def pull_back(self, targets: Tensor, draws: Tensor, gradient: Tensor) -> Tensor:
+        """Turn gradients [n, S, d] with respect to the attempts into ones for the targets."""
+        if self.limits is None:
+            return gradient
+        return gradient * self.attempts(targets, draws).eq_(targets[:, None] + draws)
+
+    def logits(self, model: Model, targets: Tensor, draws: Tensor) -> Tensor:
+        """The logits [n, S] of the attempts under draws [S, d], forming as little as it can."""
+        if not self._adds_and_clips:
+            return model.logit(self.attempts(targets, draws))
+        if self.limits is None:
+            return model.shifted_logits(targets, draws)
+        noisy = self._noisy_columns
+        plan, low, high = (part.index_select(1, noisy) for part in (targets, *self.limits))
+        # Each column's draws lie side by side in memory, and so then do its attempts.
+        values = replace(self, limits=(low, high)).attempts(plan, draws.T.index_select(0, noisy).T)
+        return model.logits_with(targets, noisy, values.mT)
+
+    def width(self, model: Model) -> int:
+        """Roughly how many numbers `logits` holds at once for one attempt."""
+        if not self._adds_and_clips:
+            return max(model.width, self.factor.shape[1])
+        return max(model.shifted_width, 0 if self.limits is None else len(self._noisy_columns))
+
+    @property
+    def _noisy_columns(self) -> Tensor:
+        return (self.factor.any(0) | (not self.is_gaussian)).nonzero()[:, 0]
 
     def take(self, rows: Rows) -> Self:
         if self.limits is None:

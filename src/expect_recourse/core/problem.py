@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor
@@ -50,6 +50,9 @@ class Problem:
     def __len__(self) -> int:
         return len(self.origin)
 
+    def for_each_row(self, value: float) -> Tensor:
+        return self.origin.new_full((len(self),), value, dtype=torch.float64)
+
     def take(self, rows: Rows) -> Self:
         """The problem for a slice of the rows, or for row numbers (which may repeat)."""
         model, actions, noise = (
@@ -93,11 +96,13 @@ class Plans:
     """[n]: the rate as the certificate measured it, or NaN without one."""
     invalidation_bound: Tensor
     """[n]: the certified upper bound on the rate, or NaN without one."""
+    solver: str | None = None
+    """The name of the solver that `certified` ran."""
 
     @classmethod
     def none(cls, problem: Problem, status: Status = Status.NOT_FOUND) -> Self:
         """No plan for anyone yet; fill it with `put`."""
-        unknown = problem.origin.new_full((len(problem),), torch.nan, dtype=torch.float64)
+        unknown = problem.for_each_row(torch.nan)
         statuses = torch.full_like(unknown, status, dtype=torch.long)
         return cls(problem.origin.clone(), statuses, unknown, unknown.clone())
 
@@ -115,9 +120,13 @@ class Plans:
         return self.status == Status.FOUND
 
     def take(self, rows: Rows) -> Self:
-        return type(self)(*(part[rows] for part in vars(self).values()))
+        return replace(self, **{name: part[rows] for name, part in self._tensors.items()})
 
     def put(self, rows: Tensor, plans: "Plans") -> None:
         """Overwrite the rows with these numbers."""
-        for ours, theirs in zip(vars(self).values(), vars(plans).values(), strict=True):
-            ours.index_copy_(0, rows, theirs.to(ours))
+        for name, ours in self._tensors.items():
+            ours.index_copy_(0, rows, getattr(plans, name).detach().to(ours))
+
+    @property
+    def _tensors(self) -> dict[str, Any]:
+        return {name: part for name, part in vars(self).items() if isinstance(part, Tensor)}

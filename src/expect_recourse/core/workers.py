@@ -6,7 +6,6 @@ from typing import TypeVar
 
 import torch
 
-from expect_recourse.core.network import Network
 from expect_recourse.core.problem import Problem
 
 Result = TypeVar("Result")
@@ -17,7 +16,7 @@ _MOST_WORKERS = 8
 
 def worker_count(problem: Problem) -> int:
     """As many as torch has threads. Other models run users' code, which may not allow it."""
-    if isinstance(problem.model, Network) and problem.origin.is_cpu:
+    if problem.model.is_self_contained and problem.origin.is_cpu:
         return min(torch.get_num_threads(), _MOST_WORKERS)
     return 1
 

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from expect_recourse.core.blocks import row_blocks
-from expect_recourse.core.certificate import binomial_upper_bound
 from expect_recourse.core.invalidation import count_refusals
 from expect_recourse.core.problem import Problem
+from expect_recourse.core.rate_bounds import binomial_upper_bound
 from expect_recourse.core.seeds import stream
 from expect_recourse.core.workers import map_blocks, worker_count
 
@@ -63,10 +63,13 @@ def _check(problem: Problem, targets: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 def _count_on_fresh_draws(problem: Problem, targets: Tensor, draws: int) -> Tensor:
     def count(rows: slice) -> Tensor:
-        model, noise, across = problem.model.take(rows), problem.noise.take(rows), None
+        model, noise = problem.model.take(rows), problem.noise.take(rows)
+        random = stream(problem.seed, "evaluation", rows.start)
         if model.differentiable:
-            across = model.logit_and_gradient(targets[rows])[1].nanmean(0)
-        fresh = noise.draw(draws, stream(problem.seed, "evaluation", rows.start), across)
+            gradient = model.logit_and_gradient(targets[rows])[1].nanmean(0)
+            fresh = noise.draw_across(draws, random, gradient)
+        else:
+            fresh = noise.draw(draws, random)
         return count_refusals(model, noise, targets[rows], fresh)
 
     size = min(_MOST_ROWS_PER_SET, len(problem) // _SETS_OF_DRAWS + 1)

@@ -27,7 +27,7 @@ class Method(Settings, ABC):
 
     @abstractmethod
     def solve(self, problem: Problem) -> Plans:
-        """Plans for a block of rows, all of which the model refuses."""
+        """Plans for a block of rows, all of which the model refuses. Autograd is on."""
 
     def __call__(self, problem: Problem, progress: Callable[[int], object] | None = None) -> Plans:
         """`progress` is told how many more rows are done, block by block."""
@@ -36,7 +36,8 @@ class Method(Settings, ABC):
                 f"{type(self).__name__} needs the model's gradient, and this model has none. "
                 "Use the method 'certified' or 'gs'; both work with any model."
             )
-        return self.in_blocks(problem, lambda part, _: self.solve(part), progress)
+        solve = torch.enable_grad()(self.solve)
+        return self.in_blocks(problem, lambda part, _: solve(part), progress)
 
     @torch.no_grad()
     def in_blocks(

@@ -1,81 +1,90 @@
 """The cheapest allowed plan whose invalidation rate is certified to be at most r."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import ClassVar
 
 import torch
-from pydantic import Field
+from pydantic import ConfigDict, Field
 from torch import Tensor
 
-from expect_recourse.core.certificate import (
-    binomial_upper_bound,
-    easy_rate,
-    rate_is_exact,
-    sequential_test,
-)
-from expect_recourse.core.invalidation import closed_form_invalidation, count_refusals
-from expect_recourse.core.network import is_linear
+from expect_recourse.core.certificate import Certificate, ExactCertificate, SampledCertificate
 from expect_recourse.core.problem import Plans, Problem, Status
-from expect_recourse.core.seeds import derive_seed, stream
+from expect_recourse.core.seeds import derive_seed
 from expect_recourse.methods.base import Method
-from expect_recourse.solvers.linear.exact import cheapest_for_linear_model
-from expect_recourse.solvers.linear.knapsack import QUICK
-from expect_recourse.solvers.sampled import explore, power_of_two, settle
+from expect_recourse.solvers.base import Solver
+from expect_recourse.solvers.gradient.restarts import GradientSolver
+from expect_recourse.solvers.gradient_free import GradientFreeSolver
+from expect_recourse.solvers.linear.clipped import ClippedLinearSolver
+from expect_recourse.solvers.linear.exact import LinearSolver
 
-LOWEST_SAMPLED_RATE = 0.001
+SOLVERS = (LinearSolver(), ClippedLinearSolver(), GradientSolver(), GradientFreeSolver())
+"""The first that takes a problem gets it."""
 
-
-@dataclass(frozen=True)
-class _Attempt:
-    """One try at a certificate."""
-
-    error_share: float
-    """Of the allowed error. The shares add up to 1, which keeps the bound valid across retries."""
-    effort: int
-    """Multiplies the draws."""
-    caution: float
-    """Multiplies how far below r the search aims."""
-
-
-_ATTEMPTS = (
-    _Attempt(0.75, 1, 1.0),
-    _Attempt(0.15, 1, 1.25),
-    _Attempt(0.07, 4, 2.5),
-    _Attempt(0.03, 8, 5.0),
-)
-_BISECTIONS_EXACT, _BISECTIONS_SAMPLED = 40, 7
+# The search within a budget: its least rate and the rate that sets its draws, then for exact and
+# for sampled rates its bisections and its safest rate. The ends are in normal deviations.
+_RISKIEST, _NOMINAL_RATE = -2.0, 0.05
+_EXACT_BISECTION, _SAMPLED_BISECTION = (40, 8.0), (7, 3.5)
+_BUDGET_TOLERANCE = 1e-4
 
 
 class Certified(Method):
     """Minimise cost subject to the rules, approval, and a true rate of at most r.
 
-    A linear model under unclipped noise is solved exactly. Any other is searched on a sampled
-    quantile, and each plan is then tested on independent draws.
+    A solver proposes each plan and a certificate tests it. A plan that fails is repaired.
     """
 
+    model_config = ConfigDict(arbitrary_types_allowed=True)
     values_per_column: ClassVar[int] = 16
     rows_worth_a_thread: ClassVar[int | None] = 200
 
     confidence: float = Field(default=0.99, ge=0.5, lt=1)
     draws: int | None = Field(default=None, ge=100, le=10**6)
     """About how many a certificate takes. More give slightly cheaper plans. None suits r."""
+    solver: Solver | None = Field(default=None, exclude=True)
+    """None picks one of `SOLVERS`."""
 
+    def solver_for(self, problem: Problem) -> Solver:
+        if self.solver is None:
+            return next(solver for solver in SOLVERS if solver.takes(problem))
+        if not self.solver.takes(problem):
+            raise ValueError(f"The solver {self.solver.name!r} does not take this model and noise.")
+        return self.solver
+
+    def certificate_for(self, problem: Problem) -> Certificate:
+        if ExactCertificate.holds_for(problem):
+            return ExactCertificate()
+        return SampledCertificate(self.confidence, self.draws)
+
+    def aim(self, problem: Problem) -> float:
+        """The true rate at which a plan will very likely pass: a little under r, if sampled."""
+        return self.certificate_for(problem).aim(problem)
+
+    def __call__(self, problem: Problem, progress: Callable[[int], object] | None = None) -> Plans:
+        return replace(super().__call__(problem, progress), solver=self.solver_for(problem).name)
+
+    @torch.no_grad()
     def solve(self, problem: Problem) -> Plans:
-        change, solved = self._search(problem, _per_row(problem, self.aim(problem)))
-        return self._certify(problem, problem.actions.target(change), solved)
+        plans = Plans.none(problem, Status.INFEASIBLE)
+        if len(rows := self._not_ruled_out(problem)):
+            part = problem if len(rows) == len(problem) else problem.take(rows)
+            change, solved = self._search(part, part.for_each_row(self.aim(part)))
+            plans.put(rows, self._certify(part, part.actions.target(change), solved))
+        return plans
 
     @torch.no_grad()
     def search(self, problem: Problem) -> Tensor:
         """Targets [n, d] for refused rows, before any certificate: the best that could be found."""
-        change, _ = self._search(problem, _per_row(problem, self.aim(problem)))
+        change, _ = self._search(problem, problem.for_each_row(self.aim(problem)))
         return problem.actions.target(change)
 
     @torch.no_grad()
     def certify(self, problem: Problem, targets: Tensor) -> Plans:
         """Test targets [n, d] from any source, and repair those that fail."""
-        hopeful = torch.ones(len(problem), dtype=torch.bool, device=targets.device)
-        return self._certify(problem, targets, hopeful)
+        plans = Plans.none(problem, Status.INFEASIBLE)
+        if len(rows := self._not_ruled_out(problem)):
+            plans.put(rows, self._certify(problem.take(rows), targets[rows], rows >= 0))
+        return plans
 
     def within_budget(self, problem: Problem, budget: Tensor | float) -> Plans:
         """Equation (4): the approved plan with the lowest rate that costs at most `budget` ([n]).
@@ -85,147 +94,65 @@ class Certified(Method):
         budgets = torch.as_tensor(budget).to(problem.origin).expand(len(problem))
         if not (budgets >= 0).all():
             raise ValueError("A cost budget must be a number, zero or more.")
-        return self.in_blocks(problem, lambda part, rows: self._safest(part, budgets[rows]))
+        problem = replace(problem, max_invalidation=_NOMINAL_RATE)
+        plans = self.in_blocks(problem, lambda part, rows: self._safest(part, budgets[rows]))
+        return replace(plans, solver=self.solver_for(problem).name)
 
     def frontier(self, problem: Problem, rates: Iterable[float]) -> list[Plans]:
         """Each row's cheapest certified plan at each of the rates."""
         return [self(replace(problem, max_invalidation=rate)) for rate in rates]
 
-    def aim(self, problem: Problem, attempt: int = 0) -> float:
-        """The true rate at which a plan will very likely pass: a little under r, if sampled."""
-        if rate_is_exact(problem):
-            return problem.max_invalidation
-        draws, caution = self._draws(problem, attempt), _ATTEMPTS[attempt].caution
-        return easy_rate(problem.max_invalidation, self._error(attempt), draws, caution)
-
-    def _error(self, attempt: int) -> float:
-        return (1 - self.confidence) * _ATTEMPTS[attempt].error_share
-
-    def _draws(self, problem: Problem, attempt: int) -> int:
-        rate = problem.max_invalidation
-        if rate < LOWEST_SAMPLED_RATE:
-            raise ValueError(
-                f"max_invalidation must be at least {LOWEST_SAMPLED_RATE} where the rate has to "
-                f"be sampled; {rate} would take millions of draws for each plan."
-            )
-        usual = 2**13 if problem.model.differentiable else 2**11
-        return (self.draws or max(usual, power_of_two(100 / rate))) * _ATTEMPTS[attempt].effort
+    def _not_ruled_out(self, problem: Problem) -> Tensor:
+        bound = self.solver_for(problem).cost_bound(problem, problem.max_invalidation)
+        return (~bound.isinf()).nonzero()[:, 0]
 
     def _search(self, problem: Problem, rates: Tensor) -> tuple[Tensor, Tensor]:
-        """Changes [n, d] for these rates [n], and whether each seems to meet its rate."""
-        if rate_is_exact(problem):
-            return cheapest_for_linear_model(problem, rates)
-        rough = explore(problem, rates)
-        fine = settle(problem, rates, rough.change, rough.solved, self._draws(problem, 0) // 2)
-        return fine.change, fine.solved
+        draws = self.certificate_for(problem).draws(problem)
+        return self.solver_for(problem).search(problem, rates, draws)
 
     def _certify(self, problem: Problem, targets: Tensor, hopeful: Tensor) -> Plans:
         """A row that fails is tried again if its search was `hopeful`, or it only just failed."""
-        if rate_is_exact(problem):
-            return self._certify_exactly(problem, targets)
-        plans = Plans.none(problem)
-        rows = torch.arange(len(problem), device=targets.device)
-        part, rate = problem, problem.max_invalidation
-        for attempt in range(len(_ATTEMPTS)):
-            if attempt:
-                targets, hopeful = self._repair(part, targets, attempt)
-            tested = self._test(part, targets, attempt)
+        certificate, rate = self.certificate_for(problem), problem.max_invalidation
+        plans, rows = Plans.none(problem), torch.arange(len(problem), device=targets.device)
+        for turn in range(certificate.tries):
+            if turn:
+                targets, hopeful = self._repair(problem, targets, turn)
+            tested = certificate.test(problem, targets, turn)
             passed = tested.invalidation_bound <= rate
             plans.put(rows[passed], tested.take(passed))
             # Bad luck can put a measured rate as far above r as the aim is below it.
-            near = tested.invalidation < 2 * rate - self.aim(problem, min(attempt, 1))
+            near = tested.invalidation < 2 * rate - certificate.aim(problem, min(turn, 1))
             again = ((hopeful | near) & ~passed).nonzero()[:, 0]
             if not len(again):
                 break
-            part, rows, targets = part.take(again), rows[again], targets[again]
-        return _with_proofs(problem, plans)
+            problem, rows, targets = problem.take(again), rows[again], targets[again]
+        return plans
 
-    def _repair(self, problem: Problem, targets: Tensor, attempt: int) -> tuple[Tensor, Tensor]:
-        change = problem.actions.change(targets).nan_to_num_(0, 0, 0)
-        best = settle(
-            replace(problem, seed=derive_seed(problem.seed, "repair", attempt)),
-            _per_row(problem, self.aim(problem, attempt)),
-            problem.actions.project(change, problem.cost.weights),
-            look_elsewhere=torch.full_like(change[:, 0], attempt == 1, dtype=torch.bool),
-            draws=self._draws(problem, attempt) // 2,
+    def _repair(self, problem: Problem, targets: Tensor, turn: int) -> tuple[Tensor, Tensor]:
+        certificate, actions = self.certificate_for(problem), problem.actions
+        change, solved = self.solver_for(problem).repair(
+            replace(problem, seed=derive_seed(problem.seed, "repair", turn)),
+            problem.for_each_row(certificate.aim(problem, turn)),
+            certificate.draws(problem, turn),
+            actions.project(actions.change(targets).nan_to_num_(0, 0, 0), problem.cost.weights),
+            widely=turn == 1,
         )
-        return problem.actions.target(best.change), best.solved
-
-    def _test(self, problem: Problem, targets: Tensor, attempt: int | None = None) -> Plans:
-        """Approved, allowed targets as plans, with their rate and a bound on it.
-
-        An attempt asks whether the rate is at most r. Without one, the rate is simply measured.
-        """
-        plans = Plans.where_approved(problem, targets)
-        plans.status.masked_fill_(problem.actions.violates(targets), Status.NOT_FOUND)
-        rows = plans.found.nonzero()[:, 0]
-        if not len(rows):
-            return plans
-        part, targets = problem.take(rows), targets[rows]
-        random = stream(problem.seed, "certificate", str(attempt))
-        if problem.noise.is_silent:
-            rate = bound = _per_row(part, 0)
-        elif rate_is_exact(problem):
-            rate = bound = closed_form_invalidation(part.model, part.noise, targets)
-        elif attempt is None:
-            draws = problem.noise.draw(2 * self._draws(problem, 0), random)
-            refusals = count_refusals(part.model, part.noise, targets, draws)
-            rate = refusals.double() / len(draws)
-            bound = binomial_upper_bound(refusals, len(draws), 1 - self.confidence)
-        else:
-            error, expected = self._error(attempt), self._draws(problem, attempt)
-            rate, bound = sequential_test(part, targets, error, expected, random)
-        plans.invalidation[rows], plans.invalidation_bound[rows] = rate, bound
-        return plans
-
-    def _certify_exactly(self, problem: Problem, targets: Tensor) -> Plans:
-        rate = problem.max_invalidation
-        plans = self._test(problem, targets)
-        failed = (~(plans.invalidation_bound <= rate)).nonzero()[:, 0]
-        if len(failed):
-            part = problem.take(failed)
-            change, reached = cheapest_for_linear_model(part, _per_row(part, rate))
-            tested = self._test(part, part.actions.target(change))
-            passed = tested.invalidation_bound <= rate
-            plans.put(failed, Plans.none(part))
-            plans.status[failed[~reached]] = Status.INFEASIBLE
-            plans.put(failed[passed], tested.take(passed))
-        return plans
+        return actions.target(change), solved
 
     def _safest(self, problem: Problem, budgets: Tensor) -> Plans:
         """Bisect on the rate, in normal deviations, for the lowest that the budget pays for."""
-        exact = rate_is_exact(problem)
-        low, high = _per_row(problem, -2.0), _per_row(problem, 8.0 if exact else 3.5)
+        certificate = self.certificate_for(problem)
+        turns, safest = _SAMPLED_BISECTION if certificate.draws(problem) else _EXACT_BISECTION
+        low, high = problem.for_each_row(_RISKIEST), problem.for_each_row(safest)
         best = torch.zeros_like(problem.origin)
-        for turn in range(1 + (_BISECTIONS_EXACT if exact else _BISECTIONS_SAMPLED)):
+        for turn in range(1 + turns):
             middle = (low + high) / 2 if turn else low
-            rates = torch.special.ndtr(-middle)
-            change, solved = self._search(replace(problem, max_invalidation=0.05), rates)
+            change, solved = self._search(problem, torch.special.ndtr(-middle))
             affordable = solved & (problem.cost(change) <= budgets)
             best = torch.where(affordable[:, None], change, best)
             low, high = torch.where(affordable, middle, low), torch.where(affordable, high, middle)
-        plans = self._test(replace(problem, max_invalidation=0.05), problem.actions.target(best))
-        return _with_proofs(problem, plans, budgets)
-
-
-def _with_proofs(problem: Problem, plans: Plans, budgets: Tensor | None = None) -> Plans:
-    """Mark rows infeasible where nothing may change, or a linear model approves no allowed plan."""
-    rows = (~plans.found).nonzero()[:, 0]
-    if len(rows):
-        part = problem.take(rows)
-        hopeless = (part.actions.least == part.actions.most).all(1)
-        if is_linear(part.model):
-            approval = _per_row(part, 0.5)
-            change, reached = cheapest_for_linear_model(part, approval, QUICK)
-            hopeless |= ~reached & (part.model.logit(part.actions.target(change)) <= 0)
-            if budgets is not None:
-                # Without steps or a limit on changes, the cheapest cost is a true lower bound.
-                loose = replace(part.actions, step=0 * part.actions.step, max_changes=None)
-                change, _ = cheapest_for_linear_model(replace(part, actions=loose), approval)
-                hopeless |= part.cost(change) > budgets[rows] * (1 + 1e-4)
-        plans.status[rows[hopeless]] = Status.INFEASIBLE
-    return plans
-
-
-def _per_row(problem: Problem, value: float) -> Tensor:
-    return problem.origin.new_full((len(problem),), value, dtype=torch.float64)
+        plans = certificate.test(problem, problem.actions.target(best))
+        bound = self.solver_for(problem).cost_bound(problem, None)
+        too_dear = bound.isinf() | (bound > budgets * (1 + _BUDGET_TOLERANCE))
+        plans.status.masked_fill_(too_dear & ~plans.found, Status.INFEASIBLE)
+        return plans

@@ -36,6 +36,7 @@ class Descent(Method):
     def assess(self, problem: Problem, targets: Tensor) -> tuple[Tensor, Tensor]:
         """Whether each target is good enough [n], and the gradient of the loss there [n, d]."""
 
+    @torch.no_grad()
     def solve(self, problem: Problem) -> Plans:
         plans = Plans.none(problem)
         rows = torch.arange(len(problem), device=problem.origin.device)

@@ -15,11 +15,12 @@ from expect_recourse.io.atomic import atomic_path
 from expect_recourse.methods.base import Method
 from expect_recourse.methods.certified import Certified
 from expect_recourse.solvers.gradient.local import local_search
-from expect_recourse.solvers.learned.correction import CorrectedMargin, Correction, as_network
+from expect_recourse.solvers.learned.correction import CorrectedMargin, Correction, layer_weights
 from expect_recourse.solvers.learned.training import CorrectionTraining, train_correction
 
 _FORMAT = {"format": "expect-recourse correction 1"}
 _LEAST_TRAINING_ROWS = 10
+_TOLERANCE = 0.02
 
 
 class Learned(Method):
@@ -42,7 +43,7 @@ class Learned(Method):
     @torch.no_grad()
     def fit(cls, problem: Problem, training: CorrectionTraining | None = None) -> Self:
         """Train the correction for this model and noise, on the rows that the model refuses."""
-        as_network(problem)  # refuses other kinds of model before any work is done
+        layer_weights(problem)  # refuses other kinds of model before any work is done
         refused = (problem.model.logit(problem.origin) <= 0).nonzero()[:, 0]
         if len(refused) < _LEAST_TRAINING_ROWS:
             raise ValueError(
@@ -79,6 +80,7 @@ class Learned(Method):
         )
         return cls(correction=correction.requires_grad_(False))
 
+    @torch.no_grad()
     def solve(self, problem: Problem) -> Plans:
         targets = self.search(problem)
         if not self.certify:
@@ -99,5 +101,7 @@ class Learned(Method):
                 correction = deepcopy(correction).to(device)
         margin = CorrectedMargin.of(correction, Certified(confidence=self.confidence).aim(problem))
         start = torch.zeros_like(problem.origin)
-        best = local_search(problem, margin, start, iterations=self.iterations, tolerance=0.02)
+        best = local_search(
+            problem, margin, start, iterations=self.iterations, tolerance=_TOLERANCE
+        )
         return problem.actions.target(best.change)

@@ -1,1 +1,1 @@
-"""The solvers behind the methods."""
+"""The searches behind `certified`, one for each kind of problem. None grades its own plans."""

@@ -30,6 +30,10 @@ class Best:
     def take(self, rows: Tensor) -> Self:
         return type(self)(self.change[rows], self.margin[rows], self.cost[rows])
 
+    def adopt(self, rows: Tensor, other: Self) -> None:
+        """`offer` the results of another search on these rows."""
+        self.offer(rows, other.change, other.margin, other.cost)
+
     def offer(self, rows: Tensor, change: Tensor, margin: Tensor, cost: Tensor) -> None:
         """Keep what is better than the best of these distinct rows."""
         cost = cost.masked_fill(margin <= 0, torch.inf)

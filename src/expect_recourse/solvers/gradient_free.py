@@ -15,17 +15,23 @@ from expect_recourse.core.seeds import derive_seed, stream
 from expect_recourse.solvers.best import Best
 from expect_recourse.solvers.margin import SampledMargin, finite
 from expect_recourse.solvers.probes import HORIZON, best_probes
+from expect_recourse.solvers.sampled import SampledSolver
 
 _ROUNDS, _ROUNDS_WITHOUT_A_PLAN, _POLISH_ROUNDS = 7, 14, 5
 _PROFILE_DRAWS = 16
 _GRID = 7
 _NEARBY = (-0.3, -0.1, -0.03, 0.03, 0.1, 0.3)
 _OPTIONS = 2 + _GRID + len(_NEARBY)
-_PRICES = 10
+_GRID_OVERHANG, _NEARBY_JITTER = 0.05, 0.3
+_PRICES, _PRICE_RATIO = 10, 2.2
+# A round that saves less than this share of the cost is followed by a detour.
+_PROGRESS = 0.03
 _TRIMMED, _CUTS = 3, (0.06, 0.03, 0.015, 0.008, 0.004, 0.002)
 _MIXTURES = (32, 32, 32)
 # How far above the need each tested combination is predicted to be, in units of the logit's spread.
 _CUSHIONS = (-0.15, 0.0, 0.12, 0.4, 1.2)
+# Where the noise is slight, that unit is a share of the need instead.
+_SHARE_OF_NEED, _LEAST_UNIT = 0.25, 0.02
 
 
 @dataclass(frozen=True)
@@ -40,7 +46,22 @@ class _Options:
     spread: Tensor
 
 
-def explore(problem: Problem, margin: SampledMargin) -> Best:
+class GradientFreeSolver(SampledSolver):
+    name = "gradient-free"
+
+    def takes(self, problem: Problem) -> bool:
+        return True
+
+    def explore(self, problem: Problem, margin: SampledMargin) -> Best:
+        return _explore(problem, margin)
+
+    def polish(self, problem: Problem, margin: SampledMargin, start: Tensor) -> Best:
+        best = repair(problem, margin, start, _POLISH_ROUNDS)
+        _trim(problem, margin, best)
+        return best
+
+
+def _explore(problem: Problem, margin: SampledMargin) -> Best:
     best = Best.nothing(problem)
     rows = torch.arange(len(problem), device=problem.origin.device)
     current = torch.zeros_like(problem.origin)
@@ -58,13 +79,6 @@ def explore(problem: Problem, margin: SampledMargin) -> Best:
         rows, current, value = rows[going], current[going], value[going]
         if not len(rows):
             break
-    return best
-
-
-def polish(problem: Problem, margin: SampledMargin, start: Tensor) -> Best:
-    """Move changes [n, d] that are nearly right onto a more exact margin."""
-    best = repair(problem, margin, start, _POLISH_ROUNDS)
-    _trim(problem, margin, best)
     return best
 
 
@@ -129,7 +143,7 @@ def _round(
             best.offer(rows[some], candidate[some], found, cost[some])
             nearer = (found <= 0) & (found > miss_margin[some])
             miss[some[nearer]], miss_margin[some[nearer]] = candidate[some[nearer]], found[nearer]
-    detour = miss_margin.isfinite() & (best.cost[rows] >= 0.97 * budget)
+    detour = miss_margin.isfinite() & (best.cost[rows] >= (1 - _PROGRESS) * budget)
     return (
         torch.where(detour[:, None], miss, best.change[rows]),
         torch.where(detour, miss_margin, best.margin[rows]),
@@ -142,10 +156,12 @@ def _values_to_try(problem: Problem, current: Tensor, budget: Tensor, seed: int)
     least, most = actions.least.maximum(-far)[:, None], actions.most.minimum(far)[:, None]
     # Evenly over each side in turn, and a little beyond, so that the bounds are tried too.
     jitter = torch.rand(_GRID, current.shape[1], generator=generator).to(current)
-    grid = (torch.arange(_GRID).to(current)[:, None] + jitter) / _GRID * 1.1 - 0.05
+    grid = (torch.arange(_GRID).to(current)[:, None] + jitter) / _GRID
+    grid = grid * (1 + 2 * _GRID_OVERHANG) - _GRID_OVERHANG
     grid = (least + (most - least) * grid).clamp(least, most)
     length = (problem.cost(current)[:, None] / weights).minimum(most[:, 0] - least[:, 0])
-    stretch = 0.7 + 0.6 * torch.rand(len(_NEARBY), current.shape[1], generator=generator)
+    stretch = torch.rand(len(_NEARBY), current.shape[1], generator=generator)
+    stretch = 1 - _NEARBY_JITTER + 2 * _NEARBY_JITTER * stretch
     nearby = (torch.tensor(_NEARBY)[:, None] * stretch).to(current) * length[:, None]
     nearby = nearby.sign() * nearby.abs().maximum(actions.step)
     fixed = torch.stack([torch.zeros_like(current), current], 1)
@@ -193,7 +209,7 @@ def _combine(problem: Problem, options: _Options, need: Tensor) -> list[Tensor]:
     gains, costs, limit = options.gains, options.costs, problem.actions.max_changes
     # At a price on cost, every feature picks its own best option. The current options join in.
     worth = ((gains - gains[:, :1]) / costs.clamp(min=1e-12)).flatten(1).amax(1).clamp(min=1e-12)
-    ladder = torch.cat([2.2 ** -torch.arange(1, _PRICES), torch.zeros(1)]).to(worth)
+    ladder = torch.cat([_PRICE_RATIO ** -torch.arange(1, _PRICES), torch.zeros(1)]).to(worth)
     profit = gains[:, None] - (worth[:, None] * ladder)[..., None, None] * costs[:, None]
     top, picks = profit.max(2)
     if limit is not None and limit < picks.shape[2]:
@@ -210,7 +226,7 @@ def _combine(problem: Problem, options: _Options, need: Tensor) -> list[Tensor]:
     if limit is not None:
         gain.masked_fill_(with_one_swap(costs.sign()) > limit, -torch.inf)
     greatest = gain.amax(1)
-    unit = options.spread.maximum(0.25 * need.abs()).clamp(min=0.02)
+    unit = options.spread.maximum(_SHARE_OF_NEED * need.abs()).clamp(min=_LEAST_UNIT)
     everyone = torch.arange(len(need), device=need.device)
     candidates = []
     for cushion in _CUSHIONS:

@@ -1,59 +1,68 @@
-"""The search on a sampled rate: explore on a few draws, then settle on many."""
+"""Solvers that work on a sampled rate: they explore on a few draws, then settle on many."""
 
-import math
-from types import ModuleType
+from abc import abstractmethod
 
+import torch
 from torch import Tensor
 
+from expect_recourse.core.certificate import power_of_two
 from expect_recourse.core.problem import Problem
 from expect_recourse.core.seeds import derive_seed
-from expect_recourse.solvers import gradient_free
+from expect_recourse.solvers.base import Solver
 from expect_recourse.solvers.best import Best
-from expect_recourse.solvers.gradient import restarts
 from expect_recourse.solvers.margin import SampledMargin
 
 _ROUGH_TRUST, _FINE_TRUST = 0.1, 0.15
+_FEWEST_DRAWS, _FEWEST_REFUSALS = 128, 20
+_CAREFUL_EFFORT = 4
 
 
-def explore(problem: Problem, rates: Tensor, effort: int = 1) -> Best:
-    """Cheap changes that roughly meet the rates [n]."""
-    margin = _margin(problem, rates, effort * _few_draws(problem), _ROUGH_TRUST)
-    best: Best = _engine(problem).explore(problem, margin)
-    return best
+class SampledSolver(Solver):
+    @abstractmethod
+    def explore(self, problem: Problem, margin: SampledMargin) -> Best:
+        """Cheap changes with a positive margin, from anywhere."""
 
+    @abstractmethod
+    def polish(self, problem: Problem, margin: SampledMargin, start: Tensor) -> Best:
+        """Move changes [n, d] that are nearly right onto a more exact margin."""
 
-def settle(
-    problem: Problem, rates: Tensor, start: Tensor, look_elsewhere: Tensor, draws: int
-) -> Best:
-    """Adjust the changes `start` until they meet the rates on many draws.
+    def rescue(self, problem: Problem, margin: SampledMargin, best: Best) -> None:
+        """A last resort for the rows of `best` that are still unsolved on the exact margin."""
 
-    Where that fails, the rows marked in `look_elsewhere` are explored afresh and more carefully.
-    """
-    margin = _margin(problem, rates, max(draws, 2 * _few_draws(problem)), _FINE_TRUST)
-    polish = _engine(problem).polish
-    best: Best = polish(problem, margin, start)
-    rows = (look_elsewhere & ~best.solved).nonzero()[:, 0]
-    if len(rows):
-        part = problem.take(rows)
-        fresh = polish(part, margin.take(rows), explore(part, rates[rows], effort=4).change)
-        best.offer(rows, fresh.change, fresh.margin, fresh.cost)
-    return best
+    def search(self, problem: Problem, rates: Tensor, draws: int) -> tuple[Tensor, Tensor]:
+        rough = self._explore(problem, rates, effort=1)
+        return self._settle(problem, rates, draws, rough.change, rough.solved)
 
+    def repair(
+        self, problem: Problem, rates: Tensor, draws: int, start: Tensor, widely: bool
+    ) -> tuple[Tensor, Tensor]:
+        everyone = torch.full_like(rates, widely, dtype=torch.bool)
+        return self._settle(problem, rates, draws, start, everyone)
 
-def power_of_two(least: float) -> int:
-    """Sobol points are evenest in such numbers."""
-    return 2 ** math.ceil(math.log2(least))
+    def _explore(self, problem: Problem, rates: Tensor, effort: int) -> Best:
+        count = effort * _few_draws(problem)
+        return self.explore(problem, _margin(problem, rates, count, _ROUGH_TRUST))
+
+    def _settle(
+        self, problem: Problem, rates: Tensor, draws: int, start: Tensor, look_elsewhere: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Where polishing fails, the rows marked in `look_elsewhere` are explored afresh."""
+        margin = _margin(problem, rates, max(draws // 2, 2 * _few_draws(problem)), _FINE_TRUST)
+        best = self.polish(problem, margin, start)
+        rows = (look_elsewhere & ~best.solved).nonzero()[:, 0]
+        if len(rows):
+            part = problem.take(rows)
+            rough = self._explore(part, rates[rows], _CAREFUL_EFFORT)
+            best.adopt(rows, self.polish(part, margin.take(rows), rough.change))
+        self.rescue(problem, margin, best)
+        return best.change, best.solved
 
 
 def _few_draws(problem: Problem) -> int:
-    return power_of_two(max(128, 20 / problem.max_invalidation))
+    return power_of_two(max(_FEWEST_DRAWS, _FEWEST_REFUSALS / problem.max_invalidation))
 
 
 def _margin(problem: Problem, rates: Tensor, count: int, trust: float) -> SampledMargin:
     count = 1 if problem.noise.is_silent else count
     draws = problem.noise.draw_evenly(count, derive_seed(problem.seed, "search", count))
     return SampledMargin(draws, rates, trust)
-
-
-def _engine(problem: Problem) -> ModuleType:
-    return restarts if problem.model.differentiable else gradient_free

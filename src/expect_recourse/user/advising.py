@@ -1,21 +1,25 @@
 """Advice for the people whom a model refuses."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
+import torch
 
 from expect_recourse.methods import method_class
 from expect_recourse.methods.base import Method
 from expect_recourse.methods.certified import Certified
-from expect_recourse.user.case import Case, Terms
+from expect_recourse.user.case import Case
+from expect_recourse.user.models.criterion import Criterion, PerPerson, per_person
 from expect_recourse.user.planning import Planner
 from expect_recourse.user.progress import Progress, tracking
+from expect_recourse.user.readers.predictor import Scale
 from expect_recourse.user.results import Advice, advice_of
-from expect_recourse.user.schema.features import Features
+from expect_recourse.user.schema.features import Features, check_table
 from expect_recourse.user.schema.rules import check
+from expect_recourse.user.terms import Terms
 
 if TYPE_CHECKING:
     from expect_recourse.methods.learned import Learned
@@ -23,19 +27,22 @@ if TYPE_CHECKING:
 _MOST_TRAINING_ROWS = 20_000
 
 
+@torch.inference_mode(False)
 def advise(
     model: Any,
     applicants: pd.DataFrame,
     features: Features,
     max_invalidation: float = 0.1,
     *,
-    threshold: float | None = None,
-    favourable: Hashable = 1,
+    threshold: PerPerson = None,
+    favourable: Hashable | None = None,
+    approve: tuple[PerPerson, PerPerson] | None = None,
+    output: Scale | None = None,
     max_changes: int | None = None,
     seed: int = 0,
     confidence: float | None = None,
     norm: Literal[1, 2] = 1,
-    budget: float | Sequence[float] | pd.Series | None = None,
+    budget: PerPerson = None,
     alternatives: int = 0,
     method: str | Method = "certified",
     device: str = "cpu",
@@ -44,10 +51,11 @@ def advise(
     """For each refused applicant, the cheapest change that is approved, obeys the rules, and fails
     at most `max_invalidation` of the time when it is followed imprecisely.
 
-    `model` approves when its probability of the class `favourable` is above `threshold` (0.5). The
-    bound on each plan's rate holds with probability `confidence` (0.99). With a `budget`, for all
-    or for each, the plan is instead the safest that costs no more, and `max_invalidation` is not
-    used. docs/reference.md has the rest.
+    Approved is what the model's own `predict` says, of the class `favourable`. A `threshold` on
+    that class's probability replaces it, and so does a range `approve=(low, high)` for the model's
+    output. The bound on each plan's rate holds with probability `confidence` (0.99). With a
+    `budget`, for all or for each, the plan is instead the safest that costs no more, and
+    `max_invalidation` is not used. docs/reference.md has the rest.
     """
     chosen = method_class(method)() if isinstance(method, str) else method
     settings = {
@@ -66,27 +74,37 @@ def advise(
     if alternatives < 0:
         raise ValueError(f"alternatives must be zero or more, not {alternatives}.")
 
-    case = Case(model, applicants, features, threshold, favourable)
-    planner = Planner(case, terms, chosen, None if budget is None else _budgets(budget, applicants))
-    rounds, rows = [], case.refused
-    with tracking(progress, len(applicants) * (1 + alternatives), "Advising") as done:
+    check_table(applicants, "The applicants")
+    criterion = Criterion.stated(applicants, threshold, favourable, approve, output)
+    budgets = None if budget is None else _budgets(budget, applicants)
+
+    def rounds(case: Case) -> Advice:
+        planner, rows, found = Planner(case, terms, chosen, budgets), case.refused, []
+        tally.restart()
         for number in range(1 + alternatives):
-            done(len(applicants) - len(rows))
-            outcome = planner.plan(rows, done)
-            rounds.append(advice_of(planner, outcome))
+            tally(len(applicants) - len(rows))
+            outcome = planner.plan(rows, tally)
+            found.append(advice_of(planner, outcome))
             if number < alternatives:
                 planner, rows = planner.without_dearest(outcome), np.flatnonzero(outcome.found)
-    return replace(rounds[0], alternatives=tuple(rounds[1:]))
+        return replace(found[0], alternatives=tuple(found[1:]))
+
+    case = Case(model, applicants, features, criterion)
+    with tracking(progress, len(applicants) * (1 + alternatives), "Advising") as tally:
+        return case.checked(rounds)
 
 
+@torch.inference_mode(False)
 def learn(
     model: Any,
     data: pd.DataFrame,
     features: Features,
     max_invalidation: float = 0.1,
     *,
-    threshold: float | None = None,
-    favourable: Hashable = 1,
+    threshold: PerPerson = None,
+    favourable: Hashable | None = None,
+    approve: tuple[PerPerson, PerPerson] | None = None,
+    output: Scale | None = None,
     seed: int = 0,
     device: str = "cpu",
 ) -> "Learned":
@@ -98,25 +116,29 @@ def learn(
 
     settings = {"max_invalidation": max_invalidation, "seed": seed, "device": device}
     terms = check(Terms, settings, "learn")
-    case = Case(model, data, features, threshold, favourable, "The training rows")
+    check_table(data, "The training rows")
+    criterion = Criterion.stated(data, threshold, favourable, approve, output)
+    case = Case(model, data, features, criterion, "The training rows")
     if not len(case.refused):
         raise ValueError("The model refuses none of the training rows; there is nothing to learn.")
     rows = np.random.default_rng(abs(seed)).permutation(case.refused)[:_MOST_TRAINING_ROWS]
-    people = case.people.take(rows)
-    problem = case.problem(people, terms)
-    case.second_opinion(problem, people, problem.origin)
-    if not case.translator.is_network:
-        raise ValueError(
-            "The method 'learned' needs a linear model or a plain neural network, with only "
-            "scalers, imputers and encoders before it. Use 'certified', which takes any model."
-        )
-    return Learned.fit(problem)
+
+    def fitted(case: Case) -> "Learned":
+        people = case.people.take(rows)
+        posed = case.pose(people, terms)
+        if not posed.problem.model.layer_weights:
+            raise ValueError(
+                "The method 'learned' needs one linear model or plain neural network, with one "
+                f"cut-off. {case.reading} Use 'certified', which takes any model."
+            )
+        case.second_opinion(posed, people, posed.problem.origin)
+        return Learned.fit(posed.problem)
+
+    return case.checked(fitted)
 
 
-def _budgets(budget: Any, applicants: pd.DataFrame) -> np.ndarray:
-    if isinstance(budget, pd.Series) and not budget.index.equals(applicants.index):
-        budget = budget.reindex(applicants.index)
-    budgets = np.asarray(budget, dtype=float)
-    if budgets.shape not in ((), (len(applicants),)) or not (budgets >= 0).all():
+def _budgets(budget: PerPerson, applicants: pd.DataFrame) -> np.ndarray:
+    budgets = np.asarray(per_person(budget, applicants, "budget"))
+    if (budgets < 0).any():
         raise ValueError("budget must be a number, zero or more, or one for each applicant.")
     return np.broadcast_to(budgets, len(applicants))

@@ -6,27 +6,34 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+import torch
 
 from expect_recourse.evaluation import evaluate
-from expect_recourse.user.case import Case, Terms
-from expect_recourse.user.encoding.cells import Cells, locate, read_cells
+from expect_recourse.user.case import Case, Reading
+from expect_recourse.user.encoding.cells import Cells
 from expect_recourse.user.encoding.compliance import judge
+from expect_recourse.user.models.criterion import Criterion, PerPerson
 from expect_recourse.user.progress import Progress, tracking
+from expect_recourse.user.readers.predictor import Scale
 from expect_recourse.user.results import Advice
 from expect_recourse.user.schema.features import Features, check_table
 from expect_recourse.user.schema.rules import check
+from expect_recourse.user.terms import Terms
 
 MOST_DRAWS = 1_000_000
 
 
+@torch.inference_mode(False)
 def audit(
     model: Any,
     applicants: pd.DataFrame,
     targets: pd.DataFrame | Advice,
     features: Features,
     *,
-    threshold: float | None = None,
-    favourable: Hashable = 1,
+    threshold: PerPerson = None,
+    favourable: Hashable | None = None,
+    approve: tuple[PerPerson, PerPerson] | None = None,
+    output: Scale | None = None,
     max_changes: int | None = None,
     seed: int = 0,
     confidence: float = 0.99,
@@ -39,44 +46,50 @@ def audit(
 
     The result has the targets' index and the columns `valid` (the model approves the target),
     `violations` (it breaks a rule), `cost`, `invalidation` (the share of noisy attempts that are
-    refused), `invalidation_bound`, `score` and `reason` (the broken rules, in words).
+    refused), `invalidation_bound`, `score` and `reason` (the broken rules, in words). Its `attrs`
+    say what counted as approved, under "approval", and how the model was read, under "reading".
     """
     settings = {"max_changes": max_changes, "norm": norm, "confidence": confidence, "seed": seed}
     terms = check(Terms, {**settings, "device": device}, "audit")
     if not 1 <= draws <= MOST_DRAWS:
         raise ValueError(f"draws must be from 1 to {MOST_DRAWS:,}, not {draws}.")
     targets = targets.targets if isinstance(targets, Advice) else targets
-    owners = applicants_of(targets, applicants)
+    owners = owners_of(targets, applicants)
+    criterion = Criterion.stated(applicants, threshold, favourable, approve, output).take(owners)
     # The model is built around the targets, since they may differ in frozen columns too.
-    case = Case(model, targets, features, threshold, favourable, "The targets")
-    encoder, spellings = case.encoder, locate(applicants, case.columns, "The applicants")
-    cells, unreadable = read_cells(owners, case.columns, spellings)
-    before = encoder.read(cells)
+    case = Case(model, targets, features, criterion, "The targets", applicants.iloc[owners])
+    encoder, before, unreadable = case.encoder, case.origins, case.origin_reasons
     changeable = {*encoder.names, *(category.name for category in encoder.categories)}
     frozen = {name: column for name, column in case.columns.items() if name not in changeable}
-    after = encoder.read(_unrounded(case.people.cells, cells))
+    after = encoder.read(_unrounded(case.people.cells, before.cells))
     verdict = judge(encoder, before, after, max_changes, frozen)
 
-    rates = np.full((2, len(targets)), np.nan)
     scored = np.flatnonzero(~np.isnan(case.scores))
-    with tracking(progress, len(targets), "Auditing") as done:
-        done(len(targets) - len(scored))
+
+    def measured(case: Case) -> tuple[np.ndarray, Reading]:
+        rates = np.full((2, len(targets)), np.nan)
+        tally.restart()
+        tally(len(targets) - len(scored))
         for rows in case.blocks(scored, terms):
             people = case.people.take(rows)
             noise = encoder.noise(people, before.take(rows)).to(terms.device)
-            problem = replace(case.problem(people, terms), noise=noise, seed=seed + int(rows[0]))
-            if not case.second_opinion(problem, people, problem.origin)[2].all():
-                problem = replace(problem, model=case.translator.black_box(people))
+            posed = case.pose(people, terms)
+            problem = replace(posed.problem, noise=noise, seed=seed + int(rows[0]))
+            if not case.second_opinion(posed._replace(problem=problem), people, problem.origin)[
+                2
+            ].all():
+                problem = replace(problem, model=case.pose(people, terms, translate=False)[0].model)
             scores = evaluate(problem, problem.origin, draws, confidence)
-            rates[0, rows], rates[1, rows] = (
-                scores.invalidation.cpu(),
-                scores.invalidation_bound.cpu(),
-            )
-            done(len(rows))
+            rates[:, rows] = torch.stack([scores.invalidation, scores.invalidation_bound]).cpu()
+            tally(len(rows))
+        return rates, case.reading
+
+    with tracking(progress, len(targets), "Auditing") as tally:
+        rates, reading = case.checked(measured)
 
     faults = np.where(unreadable == "", case.reasons, "for the applicant, " + unreadable)
     result = {
-        "valid": case.scores > case.classifier.threshold,
+        "valid": case.approved,
         "violations": verdict.broken != "",
         "cost": np.where(faults == "", verdict.cost(norm), np.nan),
         "invalidation": rates[0],
@@ -84,7 +97,9 @@ def audit(
         "score": case.scores,
         "reason": np.where(faults == "", verdict.broken, faults),
     }
-    return pd.DataFrame(result, targets.index)
+    table = pd.DataFrame(result, targets.index)
+    table.attrs = {"approval": reading.approval, "reading": str(reading)}
+    return table
 
 
 def _unrounded(targets: Cells, applicants: Cells) -> Cells:
@@ -98,12 +113,12 @@ def _unrounded(targets: Cells, applicants: Cells) -> Cells:
     return targets.with_columns(restored)
 
 
-def applicants_of(targets: pd.DataFrame, applicants: pd.DataFrame) -> pd.DataFrame:
-    """The applicant for each target. A person may have several targets, or none."""
+def owners_of(targets: pd.DataFrame, applicants: pd.DataFrame) -> np.ndarray:
+    """The position of each target's applicant. A person may have several targets, or none."""
     check_table(applicants, "The applicants")
     check_table(targets, "The targets")
     if targets.index.equals(applicants.index):
-        return applicants
+        return np.arange(len(applicants))
     if not applicants.index.is_unique:
         repeated = applicants.index[applicants.index.duplicated()][0]
         raise ValueError(f"Two applicants have the label {repeated!r}, so a target fits both.")
@@ -113,4 +128,4 @@ def applicants_of(targets: pd.DataFrame, applicants: pd.DataFrame) -> pd.DataFra
             f"A target has the label {targets.index[positions < 0].tolist()[0]!r}, and no "
             "applicant has. Give each target the label of the applicant that it is for."
         )
-    return applicants.iloc[positions]
+    return positions

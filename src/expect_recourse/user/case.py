@@ -1,57 +1,63 @@
 """A model, its rules and a table of people, made ready for the core."""
 
-from collections.abc import Hashable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from copy import copy
-from dataclasses import replace
-from typing import Any, Literal, Self
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 import torch
-from pydantic import Field, field_validator
 from torch import Tensor
 
+from expect_recourse.core.model import Model
 from expect_recourse.core.problem import Problem
 from expect_recourse.core.seeds import stream
-from expect_recourse.io.spelling import Vocabulary, plain
-from expect_recourse.io.tables import to_numbers
-from expect_recourse.settings import Settings
-from expect_recourse.user.classifier import Classifier
-from expect_recourse.user.encoding.cells import Cells, locate, read_cells
+from expect_recourse.user.encoding.cells import locate, read_cells
 from expect_recourse.user.encoding.encoder import Encoder, People
-from expect_recourse.user.native_categories import native_categories
-from expect_recourse.user.preprocessing import Preprocessing, split
-from expect_recourse.user.schema.columns import Category, Column, describe
-from expect_recourse.user.schema.features import Features, check_table
-from expect_recourse.user.screening import screened_scores
-from expect_recourse.user.translation import BlackBox, Translator
+from expect_recourse.user.models.approval import TIE
+from expect_recourse.user.models.criterion import Criterion
+from expect_recourse.user.models.exact import ExactTranslation
+from expect_recourse.user.models.lender import Decisions, Lender
+from expect_recourse.user.models.screening import for_repeated_rows, screened
+from expect_recourse.user.models.translation import OnArrays, OnTables, ThroughModule, Translation
+from expect_recourse.user.readers.predictor import Unreadable
+from expect_recourse.user.schema.features import Features
+from expect_recourse.user.terms import Terms
 
 MOST_ROWS = 5_000_000
 
-_ROWS_SCORED_AT_ONCE = 2**13
+Result = TypeVar("Result")
+
 _LEAST_ATTEMPTS_CHECKED = 64
-_EXTREME_ROWS = 256
+# What float32 arithmetic in the user's model can account for.
+_ROUNDING, _RELATIVE_ROUNDING, _EDGE = 1e-6, 2e-4, 1e-2
+# Rows that take about a second, so that progress shows and memory stays flat.
+_BLOCKS = {"linear": 2**12, "network": 2**12, "additive": 2**10, "trees": 2**9, "module": 2**8}
+_CALLED_BLOCK, _GPU_BLOCK = 2**6, 2**17
 
 
-class Terms(Settings):
-    """What `advise`, `learn` and `audit` have in common."""
+@dataclass(frozen=True)
+class Reading:
+    """How a model was read."""
 
-    max_invalidation: float = Field(default=0.1, gt=0, lt=1)
-    max_changes: int | None = Field(default=None, ge=1)
-    norm: Literal[1, 2] = 1
-    confidence: float = Field(default=0.99, ge=0.5, lt=1)
-    seed: int = 0
-    device: str = "cpu"
+    kind: Literal["linear", "additive", "trees", "network", "module", "called"] | str
+    why: str
+    """For `module` and `called`, the reason why there is no exact form."""
+    approval: str
+    """What counted as approved, in words."""
+    solver: str | None = None
+    """The one that `certified` ran, if any did."""
 
-    @field_validator("device", mode="before")
-    @classmethod
-    def _usable(cls, device: Any) -> str:
-        try:
-            torch.zeros(1, dtype=torch.float64, device=device).item()
-        except (RuntimeError, AssertionError, TypeError, ImportError) as error:
-            raise ValueError(f"torch cannot compute in float64 there: {error}") from None
-        return str(device)
+    def __str__(self) -> str:
+        how = f"{self.kind}, since {self.why}" if self.why else self.kind
+        return f"Approved means that {self.approval}. The model was read as: {how}."
+
+
+class Posed(NamedTuple):
+    problem: Problem
+    scorer: Model | None
+    """See `Translation.forms`."""
 
 
 class Case:
@@ -60,11 +66,11 @@ class Case:
         model: Any,
         table: pd.DataFrame,
         features: Features,
-        threshold: float | None,
-        favourable: Hashable,
+        criterion: Criterion,
         what: str = "The applicants",
+        origins: pd.DataFrame | None = None,
     ) -> None:
-        check_table(table, what)
+        """`origins` are where the people of `table` came from, if they have moved already."""
         if not isinstance(features, Features):
             raise TypeError("features must be a Features; make one with Features.from_data.")
         if len(table) > MOST_ROWS:
@@ -73,52 +79,75 @@ class Case:
                 "a person's plan does not depend on the other rows."
             )
         self.table = table.copy()
-        self.classifier = Classifier(model, threshold, favourable)
-        self.classifier.inputs, columns = _inputs(self.classifier, table, features, what)
-        steps = split(self.classifier.model, list(self.classifier.inputs.values()))
-        self.classifier.categories = native_categories(self.classifier, columns)
-        for name, dtype in self.classifier.categories.items():
-            steps.levels[name] = dtype.categories.tolist()
-            columns[name] = _as_category(columns[name], dtype)
-        self.columns = {name: _as_encoded(column, steps) for name, column in columns.items()}
-        if self.classifier.is_module:
-            with suppress(Exception):  # the screening below names the cause of a failure
-                inputs = [self.columns[name] for name in self.classifier.inputs.values()]
-                self.classifier.watch_module(_extremes(inputs))
+        lender = Lender.of(model, self.table, what, features, criterion)
+        self.columns, self.spellings = lender.inputs.columns, lender.inputs.spellings
         self.encoder = Encoder(replace(features, columns=self.columns))
-        self.translator = Translator(self.classifier, self.encoder, steps)
-        self.spellings = locate(table, self.columns, what)
-        cells, self.reasons = read_cells(self.table, self.columns, self.spellings)
+        cells, self.reasons = lender.inputs.read()
         self.people = self.encoder.read(cells)
-        if (self.reasons == "").all() and (scored := self.translator.score_a_few(self.people)):
-            self.people, self.scores = scored
-            return
-        self.scores = np.full(len(table), np.nan)
-        for start in range(0, len(table), _ROWS_SCORED_AT_ONCE):
-            rows = slice(start, start + _ROWS_SCORED_AT_ONCE)
-            some = Cells({name: array[rows] for name, array in cells.arrays.items()})
-            reasons = self.reasons[rows]
-            self.scores[rows] = screened_scores(self.classifier, self.columns, some, reasons)
+        answers = screened(lender, cells, self.reasons)
+        self.scores, self.approved = answers[:, 0], answers[:, 1] == 1
+        if lender.trace.has_unknown_steps or not lender.predictor.is_exact:
+            lender = for_repeated_rows(lender, cells, answers)
+        self.lender, self._seen = lender, self.people.numbers[~np.isnan(self.scores)]
+        if origins is not None:
+            spellings = locate(origins, self.columns, "The applicants")
+            cells, self.origin_reasons = read_cells(origins, self.columns, spellings)
+            self.origins = self.encoder.read(cells)
+            self._seen = np.vstack([self._seen, self.origins.numbers[self.origin_reasons == ""]])
+        self._translate(0, "")
+
+    def _translate(self, rung: int, why: str) -> None:
+        """Take the best translation that there is, from this rung of the ladder down."""
+        lender, encoder = self.lender, self.encoder
+        scored = np.flatnonzero(~np.isnan(self.scores))[:1]
+        person = self.people.take(scored) if len(scored) else encoder.read(lender.inputs.typical())
+        ladder: list[Callable[[], Translation]] = [
+            lambda: ExactTranslation(lender, encoder, person, self._seen),
+            lambda: ThroughModule(lender, encoder),
+            lambda: OnArrays(lender, encoder, person),
+            lambda: OnTables(lender, encoder),
+        ]
+        for self._rung in range(rung, len(ladder)):
+            try:
+                self.translation = ladder[self._rung]()
+            except Unreadable as error:
+                why = why or str(error)
+            else:
+                self.reading = Reading(self.translation.kind, why, lender.approval.words)
+                return
+
+    def checked(self, work: Callable[[Self], Result]) -> Result:
+        """Do the work. If the translation proves wrong on the way, all of it is done again on the
+        next best, so that no result rests on it and `reading` holds for every row."""
+        case = self
+        while True:
+            try:
+                return work(case)
+            except Unreadable as error:
+                case = copy(case)
+                doubted = replace(case.lender.predictor, predict_is_known=False)
+                case.lender = replace(case.lender, predictor=doubted)
+                case._translate(case._rung + 1, case.reading.why or str(error))
 
     @property
     def refused(self) -> np.ndarray:
         """Row numbers."""
-        return np.flatnonzero(self.scores <= self.classifier.threshold)
+        return np.flatnonzero(~self.approved & ~np.isnan(self.scores))
 
     def take(self, rows: np.ndarray) -> Self:
         part = copy(self)
         part.table, part.people = self.table.iloc[rows], self.people.take(rows)
-        part.scores, part.reasons = self.scores[rows], self.reasons[rows]
+        part.scores, part.approved = self.scores[rows], self.approved[rows]
+        part.reasons = self.reasons[rows]
         return part
 
     def blocks(self, rows: np.ndarray, terms: Terms) -> Iterator[np.ndarray]:
-        """Runs of rows that take about a second, so that progress shows and memory stays flat."""
-        size = 2**8 if self.translator.is_possible else 2**6
-        if self.translator.is_network:
-            size = 2**12 if terms.device == "cpu" else 2**17
+        size = _BLOCKS.get(self.reading.kind, _CALLED_BLOCK)
+        if terms.device != "cpu" and self.reading.kind in ("linear", "network"):
+            size = _GPU_BLOCK
         return (rows[start : start + size] for start in range(0, len(rows), size))
 
-    def problem(
+    def pose(
         self,
         people: People,
         terms: Terms,
@@ -126,108 +155,53 @@ class Case:
         translate: bool = True,
         barred: np.ndarray | None = None,
         cautious: bool = False,
-    ) -> Problem:
-        encoder, translator = self.encoder, self.translator
+    ) -> Posed:
+        encoder = self.encoder
         if barred is None:
             barred = np.zeros((len(people), encoder.k + len(encoder.categories)), bool)
+        translation = self.translation if translate else OnTables(self.lender, encoder)
+        model, scorer = translation.forms(people)
         problem = Problem(
-            translator.model(people) if translate else translator.black_box(people),
+            model,
             encoder.actions(people, terms.max_changes, barred, cautious),
             encoder.noise(people),
             encoder.cost(terms.norm),
             terms.max_invalidation,
             terms.seed,
         )
-        return problem.to(terms.device)
+        return Posed(problem.to(terms.device), scorer and scorer.to(terms.device))
 
     @torch.no_grad()
     def second_opinion(
-        self, problem: Problem, people: People, targets: Tensor
-    ) -> tuple[People, np.ndarray, np.ndarray]:
-        """The people at their targets, the user's own model's scores for them, and for which rows
-        the problem's model agrees with it.
+        self, posed: Posed, people: People, targets: Tensor
+    ) -> tuple[People, Decisions, np.ndarray]:
+        """The people at their targets, what the user's own model says of them, and for which rows
+        the translation gives the same score.
 
         Noisy attempts at the targets go into the same call. If the two models differ on any, the
-        translation is not exact, and is dropped for good.
+        translation is not exact, and this raises `Unreadable` for `checked` to catch.
         """
-        encoder, n = self.encoder, len(people)
-        if isinstance(problem.model, BlackBox):
+        (problem, scorer), encoder, n = posed, self.encoder, len(people)
+        if scorer is None:
             after = encoder.settle(people, targets)
-            return after, self.classifier.scores(after.cells), np.ones(n, bool)
+            return after, self.lender.decide(after.cells), np.ones(n, bool)
         each = max(1, _LEAST_ATTEMPTS_CHECKED // n)
-        noise = problem.noise.draw(n * each, stream(problem.seed, "translation")).view(n, each, -1)
-        points = torch.cat([targets[:, None], problem.noise.clip(targets[:, None] + noise)], 1)
+        draws = problem.noise.draw(n * each, stream(problem.seed, "translation")).view(n, each, -1)
+        points = torch.cat([targets[:, None], problem.noise.attempts(targets, draws)], 1)
         tried = encoder.settle(people.take(np.arange(n).repeat(1 + each)), points.flatten(0, 1))
-        theirs = self.classifier.scores(tried.cells).reshape(n, -1)
-        logits = problem.model.logit(encoder.points(tried).to(points).view(points.shape))
-        ours = torch.sigmoid(logits + self.classifier.cut).cpu().numpy()
-        # The tolerance is what float32 arithmetic in the user's model can account for.
-        agrees = np.abs(ours - theirs) <= 1e-6 + 2e-4 * theirs * (1 - theirs)
-        if not agrees[:, 1:].all():
-            self.translator.is_possible, agrees[:] = False, False
-        return tried.take(np.arange(n) * (1 + each)), theirs[:, 0], agrees[:, 0]
+        theirs = Decisions(*(part.reshape(n, -1) for part in self.lender.decide(tried.cells)))
+        points = encoder.points(tried).to(points).view(points.shape)
+        ours, logits = (model.logit(points).cpu().numpy() for model in (scorer, problem.model))
+        agrees = np.isclose(ours, theirs.deciding, 0, self._tolerance(theirs.deciding), True)
+        # Only at the very edge may the decisions differ, and not on a tie that is thought approved.
+        is_edge = (np.abs(logits) < _EDGE) & ~((logits > 0) & (logits < 1e3 * TIE))
+        if not (agrees & (is_edge | ((logits > 0) == theirs.approved)))[:, 1:].all():
+            raise Unreadable("a copy of it gave other answers than it does")
+        planned = Decisions(*(part[:, 0] for part in theirs))
+        return tried.take(np.arange(n) * (1 + each)), planned, agrees[:, 0]
 
-
-def _inputs(
-    classifier: Classifier, table: pd.DataFrame, features: Features, what: str
-) -> tuple[dict[Hashable, Hashable], dict[Hashable, Column]]:
-    """The model's inputs under its names and ours, and every column that has to be read."""
-    columns, names = dict(features.columns), classifier.input_names
-    if names is None:
-        present = Vocabulary(table.columns)
-        # A model that picks its columns by name can do without those that it does not use.
-        names = [n for n in columns if present.position(n) >= 0 or classifier.takes_arrays]
-    known = Vocabulary(columns)
-    underscored = {str(name).replace(" ", "_"): name for name in columns}  # as LightGBM has them
-    inputs = {name: known.get(name, underscored.get(str(name), name)) for name in names}
-    unknown = [n for n in inputs.values() if n not in columns or pd.isna(columns[n].typical)]
-    for name, spelling in locate(table, unknown, what).items():
-        columns[name] = replace(describe(table[spelling]), name=name)
-    changeable = {column.name for column in features.changeable}
-    if changeable.isdisjoint(inputs.values()):
-        locate(table, changeable, what)
-        raise ValueError(f"Nothing that may change is an input of the model, which uses {names}.")
-    needed = changeable | set(inputs.values())
-    return inputs, {name: column for name, column in columns.items() if name in needed}
-
-
-def _extremes(columns: list[Column]) -> Tensor:
-    """[rows, columns]: mixtures of each column's lowest, typical and highest values."""
-    random = np.random.default_rng(0)
-    values = (
-        column.levels
-        if isinstance(column, Category)
-        else (column.lowest, column.typical, column.highest)
-        for column in columns
-    )
-    return torch.tensor(np.array([random.choice(v, _EXTREME_ROWS) for v in values], float).T)
-
-
-def _as_category(column: Column, dtype: pd.CategoricalDtype) -> Column:
-    if isinstance(column, Category):
-        return replace(column, dtype=dtype)
-    return column if column.actionable else Category(column.name, column.typical, (), dtype)
-
-
-def _as_encoded(column: Column, steps: Preprocessing) -> Column:
-    if column.name not in steps.levels:
-        return column
-    if isinstance(column, Category):
-        return column.known_to(Vocabulary(steps.levels[column.name]))
-    if column.actionable:
-        raise ValueError(
-            f"The model reads column {column.name!r} as a category, so a number between its "
-            "values means nothing to it. Give the column's rule levels or an order."
-        )
-    codes = [level for level in steps.levels[column.name] if isinstance(level, str)]
-    if not codes:
-        return column
-    # The model was fitted on codes as text, which a file gives back as numbers.
-    for code, number in zip(codes, to_numbers(pd.Series(codes)), strict=True):
-        if not np.isnan(number) and plain(number) != plain(code):
-            raise ValueError(
-                f"The model reads column {column.name!r} as text, such as {code!r}, and the "
-                "reference data holds numbers there. Read that column as text."
-            )
-    as_text = Category(column.name, column.typical, (), np.dtype(object))
-    return as_text.known_to(Vocabulary(steps.levels[column.name]))
+    def _tolerance(self, scores: np.ndarray) -> np.ndarray:
+        approval, scores = self.lender.approval, np.nan_to_num(scores)
+        if approval.scale == "number":
+            return _ROUNDING * np.abs(scores) + _RELATIVE_ROUNDING * approval.unit
+        return _ROUNDING + _RELATIVE_ROUNDING * scores * (1 - scores)

@@ -10,10 +10,10 @@ import torch
 from expect_recourse.core.problem import Plans, Problem, Status
 from expect_recourse.methods.base import Method
 from expect_recourse.methods.certified import Certified
-from expect_recourse.user.case import Case, Terms
+from expect_recourse.user.case import Case
 from expect_recourse.user.encoding.compliance import judge
 from expect_recourse.user.encoding.encoder import People
-from expect_recourse.user.translation import BlackBox
+from expect_recourse.user.terms import Terms
 
 _MOST_REFERENCE_ROWS = 5_000
 
@@ -29,6 +29,7 @@ class Outcome:
     score: np.ndarray
     invalidation: np.ndarray
     bound: np.ndarray
+    solver: np.ndarray
 
     @classmethod
     def before_planning(cls, case: Case) -> Self:
@@ -37,9 +38,8 @@ class Outcome:
         status[case.refused] = Status.NOT_FOUND
         efforts = np.zeros((len(people), people.numbers.shape[1] + people.held.shape[1]))
         rates = np.full((2, len(people)), np.nan)
-        return cls(
-            status, people.numbers.copy(), people.held.copy(), efforts, scores.copy(), *rates
-        )
+        unchanged = people.numbers.copy(), people.held.copy(), efforts, scores.copy()
+        return cls(status, *unchanged, rates[0], rates[1], np.full(len(people), None))
 
     @property
     def found(self) -> np.ndarray:
@@ -88,15 +88,19 @@ class Planner:
     ) -> None:
         case, people = self.case, self.case.people.take(rows)
         barred = None if self.barred is None else self.barred[rows]
-        problem = case.problem(
-            people, self.terms, translate=translate, barred=barred, cautious=cautious
-        )
-        plans = self._solve(problem, rows, self.method if translate else self.certified)
-        after, scores, agreed = case.second_opinion(problem, people, plans.targets)
+        posed = case.pose(people, self.terms, translate=translate, barred=barred, cautious=cautious)
+        if self.method.needs_gradient and not posed.problem.model.differentiable:
+            raise ValueError(
+                f"{type(self.method).__name__} needs the model's gradient, and this model has "
+                f"none. {case.reading} Use the method 'certified' or 'gs', which take any model."
+            )
+        plans = self._solve(posed.problem, rows)
+        after, (scores, approved, _), agreed = case.second_opinion(posed, people, plans.targets)
         verdict = judge(case.encoder, people, after, self.terms.max_changes)
         status = plans.status.cpu().numpy()
-        claimed, approved = status == Status.FOUND, scores > case.classifier.threshold
+        claimed = status == Status.FOUND
         found = claimed & agreed & approved & (verdict.broken == "")
+        outcome.solver[rows] = plans.solver
 
         # A proof holds only if the core was given the very rules that the user set.
         proved = (status == Status.INFEASIBLE) & agreed
@@ -111,20 +115,20 @@ class Planner:
 
         # On the very edge of approval, a translation's last digit can differ from the original's.
         doubtful = ~agreed | (claimed & ~approved) | (status == Status.ALREADY_APPROVED)
-        if doubtful.any() and not isinstance(problem.model, BlackBox):
+        if doubtful.any() and posed.scorer is not None and not self.method.needs_gradient:
             self._plan_block(outcome, rows[doubtful], False, cautious)
         overshot = claimed & ~found & ~doubtful
         if overshot.any() and not cautious and case.encoder.bounds_are_shared:
             self._plan_block(outcome, rows[overshot], translate, True)
 
-    def _solve(self, problem: Problem, rows: np.ndarray, method: Method) -> Plans:
+    def _solve(self, problem: Problem, rows: np.ndarray) -> Plans:
         if self.budgets is not None:
             return self.certified.within_budget(problem, torch.from_numpy(self.budgets[rows]))
-        if not isinstance(method, Certified):  # some methods learn the data's spread from rows
+        if not isinstance(self.method, Certified):  # some methods learn the data's spread from rows
             everyone = np.flatnonzero(~np.isnan(self.case.scores))[:_MOST_REFERENCE_ROWS]
             reference = self.case.encoder.points(self.case.people.take(everyone))
             problem = replace(problem, reference=reference.to(problem.origin))
-        return method(problem)
+        return self.method(problem)
 
     @property
     def certified(self) -> Certified:

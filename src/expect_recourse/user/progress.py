@@ -11,14 +11,29 @@ for a large table, in a terminal or a notebook."""
 _ROWS_WORTH_A_BAR = 2_000
 
 
+class Tally:
+    """Passes counts on. Work that starts again is not counted twice."""
+
+    def __init__(self, tell: Callable[[int], object]) -> None:
+        self._tell, self._done, self._told = tell, 0, 0
+
+    def __call__(self, rows: int) -> None:
+        self._done += rows
+        self._tell(max(0, self._done - self._told))
+        self._told = max(self._told, self._done)
+
+    def restart(self) -> None:
+        self._done = 0
+
+
 @contextmanager
-def tracking(progress: Progress, rows: int, label: str) -> Iterator[Callable[[int], object]]:
+def tracking(progress: Progress, rows: int, label: str) -> Iterator[Tally]:
     if progress is None:
         progress = rows >= _ROWS_WORTH_A_BAR and (sys.stderr.isatty() or "ipykernel" in sys.modules)
     if not isinstance(progress, bool):
-        yield progress
+        yield Tally(progress)
     elif not progress:
-        yield lambda done: None
+        yield Tally(int)
     else:
         from rich import console
         from rich import progress as bars
@@ -26,4 +41,4 @@ def tracking(progress: Progress, rows: int, label: str) -> Iterator[Callable[[in
         columns = label, bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeRemainingColumn()
         with bars.Progress(*columns, console=console.Console(stderr=True)) as bar:
             task = bar.add_task(label, total=rows)
-            yield lambda done: bar.advance(task, done)
+            yield Tally(lambda done: bar.advance(task, done))

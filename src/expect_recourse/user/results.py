@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 
 from expect_recourse.core.problem import Status
-from expect_recourse.user.case import Terms
+from expect_recourse.user.case import Reading
 from expect_recourse.user.encoding.targets import target_table
 from expect_recourse.user.planning import Outcome, Planner
 from expect_recourse.user.report import wording
 from expect_recourse.user.schema.rules import check
+from expect_recourse.user.terms import Terms
 
 if TYPE_CHECKING:
     pass
@@ -36,7 +37,7 @@ class PlanParts(NamedTuple):
     cost_shares: pd.DataFrame
     """Each feature's part of the cost."""
     logit_gains: pd.DataFrame
-    """Each feature's part of the rise in the log-odds of approval."""
+    """Each feature's part of the rise in the log-odds of approval, or in a model's own number."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +54,12 @@ class Advice:
     @property
     def terms(self) -> Terms:
         return self._planner.terms
+
+    @property
+    def reading(self) -> Reading:
+        """How the model was read, and what counted as approved."""
+        solver = next(filter(None, self._outcome.solver), None)
+        return replace(self._planner.case.reading, solver=solver)
 
     @cached_property
     def words(self) -> pd.Series:
@@ -92,13 +99,16 @@ class Advice:
 
     def frontier(self, rates: Iterable[float] = FRONTIER_RATES) -> pd.DataFrame:
         """The cost of each person's certified plan at each rate (the columns); NaN without one."""
-        case, costs = self._planner.case, {}
-        for rate in sorted(rates):
+        base = replace(self._planner, method=self._planner.certified, budgets=None)
+
+        def costs_at(rate: float) -> np.ndarray:
             terms = check(Terms, self.terms.model_dump() | {"max_invalidation": rate}, "frontier")
-            planner = replace(
-                self._planner, terms=terms, method=self._planner.certified, budgets=None
+            outcome = base.case.checked(
+                lambda case: replace(base, case=case, terms=terms).plan(case.refused)
             )
-            costs[rate] = planner.plan(case.refused).cost(terms.norm)
+            return outcome.cost(terms.norm)
+
+        costs = {rate: costs_at(rate) for rate in sorted(rates)}
         table = pd.DataFrame(costs, self.summary.index).rename_axis(columns="max_invalidation")
         # A plan that is safe enough for one rate is safe enough for every higher one.
         return table.cummin(axis=1).ffill(axis=1)
@@ -112,12 +122,14 @@ class Advice:
         costs = np.full((len(case.people), 2), np.nan)
         shares, gains = np.full((2, len(case.people), len(names)), np.nan)
         for rows in case.blocks(np.flatnonzero(self._outcome.found), self.terms):
-            problem = case.problem(case.people.take(rows), self.terms)
+            people = case.people.take(rows)
+            model = case.translation.in_log_odds(people).to(self.terms.device)
+            problem = replace(case.pose(people, self.terms).problem, model=model)
             targets = encoder.points(self._outcome.people(case, rows)).to(problem.origin)
             parts, features = explain(problem, targets), problem.actions.layout.membership
             costs[rows, 0], costs[rows, 1] = parts.boundary_cost.cpu(), parts.safety_cost.cpu()
             shares[rows] = (parts.cost_shares @ features).cpu()
-            gains[rows] = (parts.logit_gains @ features).cpu()
+            gains[rows] = (parts.logit_gains @ features).cpu() * case.lender.approval.unit
         index = self.summary.index
         return PlanParts(
             pd.DataFrame(costs, index, ["boundary_cost", "safety_cost"]),
@@ -130,7 +142,9 @@ class Advice:
         from expect_recourse.user.report.page import write_advice_page
 
         table = self._planner.case.table
-        write_advice_page(self.summary, self._cards, self.terms.confidence, table, path, group)
+        write_advice_page(
+            self.summary, self._cards, self.terms.confidence, self.reading, table, path, group
+        )
 
     def _cards(self, positions: np.ndarray) -> list[dict[str, Any]]:
         advice = self.take(positions)
@@ -161,7 +175,9 @@ class Advice:
     def __repr__(self) -> str:
         counts = self.summary["status"].value_counts()
         tally = ", ".join(f"{count:,} {status}" for status, count in counts.items())
-        return f"Advice for {len(self.summary):,} applicants: {tally}\n{self.summary}"
+        return (
+            f"Advice for {len(self.summary):,} applicants: {tally}\n{self.reading}\n{self.summary}"
+        )
 
 
 def advice_of(planner: Planner, outcome: Outcome) -> Advice:
@@ -178,4 +194,6 @@ def advice_of(planner: Planner, outcome: Outcome) -> Advice:
         "invalidation_bound": outcome.bound,
     }
     table = target_table(case, outcome)
-    return Advice(table, pd.DataFrame(summary, case.table.index), (), planner, outcome)
+    results = pd.DataFrame(summary, case.table.index)
+    results.attrs["approval"] = case.reading.approval
+    return Advice(table, results, (), planner, outcome)

@@ -2,17 +2,18 @@
 
 from collections.abc import Callable
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from expect_recourse.core.kernels.compiling import compiled
+
 _DRAWS_IN_CACHE = 2048
 _UNITS_AT_ONCE = 5
 _COLUMNS_AT_ONCE = 4
 
-_compiled = numba.njit(fastmath={"contract", "nnan", "nsz"}, nogil=True, cache=True)
+_compiled = compiled(fastmath={"contract", "nnan", "nsz"})
 
 
 @_compiled

@@ -8,7 +8,6 @@ from pydantic import Field, PositiveInt
 from torch import Tensor
 
 from expect_recourse.core.actions import ActionSet, round_down
-from expect_recourse.core.network import is_linear
 from expect_recourse.core.problem import Plans, Problem
 from expect_recourse.methods.base import Method
 from expect_recourse.methods.baselines.lime import local_linear_model
@@ -35,8 +34,9 @@ class ActionableRecourse(Method):
     candidates: PositiveInt = 150
     lime_samples: PositiveInt = 5000
 
+    @torch.no_grad()
     def solve(self, problem: Problem) -> Plans:
-        if is_linear(problem.model):
+        if problem.model.is_linear:
             score, slope = problem.model.logit_and_gradient(problem.origin)
         else:
             score, slope = local_linear_model(problem, self.lime_samples)

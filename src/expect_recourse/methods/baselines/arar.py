@@ -5,7 +5,6 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from expect_recourse.core.network import is_linear
 from expect_recourse.core.problem import Problem
 from expect_recourse.methods.descent import Descent, cross_entropy_slope
 
@@ -24,7 +23,7 @@ class AdversariallyRobust(Descent):
         model, unit = problem.model, self.radius / problem.cost.weights
         worst, gradient = model.logit_and_gradient(targets)
         worst_gradient, shift = gradient, torch.zeros_like(targets)
-        for step in range(1 if is_linear(model) else self.attack_steps):
+        for step in range(1 if model.is_linear else self.attack_steps):
             shift = shift - normalize(gradient * unit, dim=1) / (step + 1) ** 0.5
             shift = shift / shift.norm(dim=1, keepdim=True).clamp(min=1)
             logits, gradient = model.logit_and_gradient(targets + shift * unit)

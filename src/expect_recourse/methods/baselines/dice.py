@@ -31,6 +31,7 @@ class Dice(Method):
     """In units of cost. It falls to zero over the iterations."""
     iterations: PositiveInt = 200
 
+    @torch.no_grad()
     def solve(self, problem: Problem) -> Plans:
         changes = self.diverse_changes(problem)
         approved = problem.model.logit(problem.actions.target(changes)) > 0

@@ -20,6 +20,7 @@ class GrowingSpheres(Method):
     shell_thickness: PositiveFloat = 0.2
     max_shells: PositiveInt = 50
 
+    @torch.no_grad()
     def solve(self, problem: Problem) -> Plans:
         plans = Plans.none(problem)
         generator = stream(problem.seed, "gs")

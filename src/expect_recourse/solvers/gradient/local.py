@@ -9,7 +9,6 @@ from torch import Tensor
 
 from expect_recourse.core.actions import ActionSet, round_down
 from expect_recourse.core.model import Rows
-from expect_recourse.core.network import Network
 from expect_recourse.core.problem import Problem
 from expect_recourse.solvers.best import Best
 from expect_recourse.solvers.linear.cheapest import cheapest_change
@@ -21,6 +20,10 @@ _LONGEST_STEP = 100.0
 _GROWTH = 1.25
 # A short move costs less than this share of the plan.
 _SHORT = 0.4
+# A row that cannot reach its margin stops when a move closes less than this share of the gap.
+_STUCK = 0.02
+# In steps: a column with less room than this is a switch, and one held to this stays put.
+_SWITCH_ROOM, _UNDER_A_STEP = 1.5, 0.9
 
 
 class Margin(Protocol):
@@ -48,7 +51,7 @@ def local_search(
     best = Best.nothing(problem)
     radius = _first_radius(problem) if reach is None else reach[:, None] / problem.cost.weights
     # Inference mode makes small operations a fifth faster, but other models need autograd.
-    with torch.inference_mode() if isinstance(problem.model, Network) else nullcontext():
+    with torch.inference_mode() if problem.model.is_self_contained else nullcontext():
         _iterate(problem, margin, best, start, radius, iterations, tolerance)
     return best
 
@@ -83,7 +86,7 @@ def _iterate(
         is_short = (problem.cost(move) < _SHORT * new_cost) & ((move * switches).abs().sum(1) == 0)
         trusted = reached & is_short & (gains.abs().sum(1) < tangent.trust)
         settled = (value > 0) & (new_cost >= cost * (1 - tolerance))
-        stuck = fell_short & ~reached & (gains.sum(1) <= -0.02 * value)
+        stuck = fell_short & ~reached & (gains.sum(1) <= -_STUCK * value)
         best.offer(
             rows,
             change.lerp(proposal, trusted.to(change.dtype)[:, None]),
@@ -105,13 +108,15 @@ def _iterate(
 
 def _switches(actions: ActionSet) -> Tensor:
     """1 for the columns [n, d] that have only two values, such as those of a category."""
-    return (actions.most - actions.least).lt_(1.5 * actions.step)
+    return (actions.most - actions.least).lt_(_SWITCH_ROOM * actions.step)
 
 
 def _first_radius(problem: Problem) -> Tensor:
     """A switch is hard to take back, so none is thrown on the word of the first tangent alone."""
     is_switch = _switches(problem.actions) > 0
-    return torch.where(is_switch, 0.9 * problem.actions.step, _LONGEST_STEP / problem.cost.weights)
+    return torch.where(
+        is_switch, _UNDER_A_STEP * problem.actions.step, _LONGEST_STEP / problem.cost.weights
+    )
 
 
 def _within(actions: ActionSet, change: Tensor, radius: Tensor) -> ActionSet:

@@ -1,9 +1,10 @@
 """The search for models with a gradient: local searches from promising starts."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor
 
-from expect_recourse.core.network import is_linear
 from expect_recourse.core.problem import Problem
 from expect_recourse.core.seeds import derive_seed
 from expect_recourse.solvers import gradient_free
@@ -11,6 +12,7 @@ from expect_recourse.solvers.best import Best
 from expect_recourse.solvers.gradient.local import local_search
 from expect_recourse.solvers.margin import SampledMargin
 from expect_recourse.solvers.probes import best_probes
+from expect_recourse.solvers.sampled import SampledSolver
 
 _ITERATIONS = 16
 _TOLERANCE = 0.005
@@ -18,16 +20,66 @@ _TOLERANCE = 0.005
 _WAVE, _WAVES = (32, 32, 32), 3
 # A probe is worth a search if its logit is within this many deviations of the best plan's.
 _THREAT = 0.15
+_FEWEST_PROBES, _MOST_PROBES, _PROBES_PER_COLUMN = 18, 72, 4
+# A wave must save this share of the cost to earn another.
+_PROGRESS = 0.02
+_POLISH_REACH, _RESTART_REACH, _LEAST_REACH = 0.2, 0.5, 1e-3
+_LONG_STEP_ROUNDS = 2
+# In deviations of a column's noise.
+_CLIPPED_WITHIN = 2.5
 
 
-def explore(problem: Problem, margin: SampledMargin) -> Best:
-    """Search from the origin. Where a probe challenges the result, search again from others."""
-    start = torch.zeros_like(problem.origin)
-    best = local_search(problem, margin, start, iterations=_ITERATIONS, tolerance=_TOLERANCE)
-    if is_linear(problem.model):
+class GradientSolver(SampledSolver):
+    name = "gradient"
+
+    def takes(self, problem: Problem) -> bool:
+        return problem.model.differentiable
+
+    def explore(self, problem: Problem, margin: SampledMargin) -> Best:
+        best = from_the_origin(problem, margin)
+        _restart(problem, margin, best)
+        try_long_steps(problem, margin, best)
         return best
+
+    def polish(self, problem: Problem, margin: SampledMargin, start: Tensor) -> Best:
+        return _from(problem, margin, start, _POLISH_REACH)
+
+
+def from_the_origin(problem: Problem, margin: SampledMargin) -> Best:
+    """At the end of a column's range the worst attempts are all clipped, so a short move away from
+    it gains nothing and the margin's gradient hides the column. Such rows also start from the plan
+    that they would get if attempts were not clipped.
+    """
+    best = _from(problem, margin)
+    noise, actions = problem.noise, problem.actions
+    if noise.is_additive or noise.limits is None:
+        return best
+    near = _CLIPPED_WITHIN * noise.factor.norm(dim=0)
+    slope = problem.model.logit_and_gradient(problem.origin)[1]
+    rising = (problem.origin - noise.limits[0] < near) & (actions.most > 0) & (slope > 0)
+    falling = (noise.limits[1] - problem.origin < near) & (actions.least < 0) & (slope < 0)
+    if len(rows := (rising | falling).any(1).nonzero()[:, 0]):
+        part, margin = problem.take(rows), margin.take(rows)
+        start = _from(replace(part, noise=replace(noise, limits=None)), margin).change
+        best.adopt(rows, _from(part, margin, start, _RESTART_REACH))
+    return best
+
+
+def _from(
+    problem: Problem, margin: SampledMargin, start: Tensor | None = None, reach: float = 0
+) -> Best:
+    """A local search from the origin, or one whose first moves cost `reach` times the start."""
+    limit = None if start is None else (reach * problem.cost(start)).clamp(min=_LEAST_REACH)
+    start = torch.zeros_like(problem.origin) if start is None else start
+    return local_search(
+        problem, margin, start, iterations=_ITERATIONS, tolerance=_TOLERANCE, reach=limit
+    )
+
+
+def _restart(problem: Problem, margin: SampledMargin, best: Best) -> None:
+    """Where a probe challenges the best plan, search again from others."""
     # With few columns, probes are cheap and single features cover little.
-    screen = max(18, 72 - 4 * start.shape[1])
+    screen = max(_FEWEST_PROBES, _MOST_PROBES - _PROBES_PER_COLUMN * problem.origin.shape[1])
     rows = _challenge(problem, best, (screen,), 0)[1].any(1).nonzero()[:, 0]
     for wave in range(_WAVES):
         if not len(rows):
@@ -38,33 +90,26 @@ def explore(problem: Problem, margin: SampledMargin) -> Best:
         row, group = (promising & ~repeats).nonzero().unbind(1)
         rivals, starts = rows[row], probes[row, group]
         if len(rivals):
-            found = local_search(
-                problem.take(rivals),
-                margin.take(rivals),
-                starts,
-                iterations=_ITERATIONS,
-                tolerance=_TOLERANCE,
-                reach=(0.5 * problem.cost(starts)).clamp(min=1e-3),
-            )
+            found = _from(problem.take(rivals), margin.take(rivals), starts, _RESTART_REACH)
             for number in range(promising.shape[1]):
                 some = (group == number).nonzero()[:, 0]
-                best.offer(rivals[some], found.change[some], found.margin[some], found.cost[some])
+                best.adopt(rivals[some], found.take(some))
         after = best.take(rows)
-        rows = rows[~before.solved | (after.cost < 0.98 * before.cost)]
-    _try_long_steps(problem, margin, best)
-    return best
+        rows = rows[~before.solved | (after.cost < (1 - _PROGRESS) * before.cost)]
 
 
-def _try_long_steps(problem: Problem, margin: SampledMargin, best: Best) -> None:
+def try_long_steps(problem: Problem, margin: SampledMargin, best: Best) -> None:
     """A gradient can be wrong about a long step, such as a switch: try those where none helped."""
     rows = (~best.solved).nonzero()[:, 0]
     if not len(rows):
         return
-    found = gradient_free.repair(problem.take(rows), margin.take(rows), best.change[rows], rounds=2)
-    best.offer(rows, found.change, found.margin, found.cost)
+    found = gradient_free.repair(
+        problem.take(rows), margin.take(rows), best.change[rows], _LONG_STEP_ROUNDS
+    )
+    best.adopt(rows, found)
     if len(rows := rows[found.solved]):
-        found = polish(problem.take(rows), margin.take(rows), best.change[rows])
-        best.offer(rows, found.change, found.margin, found.cost)
+        found = _from(problem.take(rows), margin.take(rows), best.change[rows], _POLISH_REACH)
+        best.adopt(rows, found)
 
 
 def _challenge(
@@ -79,11 +124,3 @@ def _challenge(
     seed, slope = derive_seed(problem.seed, "wave", wave), problem.actions.pull_back(gradient)
     probes, promising = best_probes(problem, best, bar, seed, mixtures, slope)
     return probes, promising | ~best.solved[:, None]
-
-
-def polish(problem: Problem, margin: SampledMargin, start: Tensor) -> Best:
-    """Move changes [n, d] that are nearly right onto a more exact margin."""
-    reach = (0.2 * problem.cost(start)).clamp(min=1e-3)
-    return local_search(
-        problem, margin, start, iterations=_ITERATIONS, tolerance=_TOLERANCE, reach=reach
-    )

@@ -12,7 +12,6 @@ import torch
 from torch import Tensor, nn
 
 from expect_recourse.core.model import Rows
-from expect_recourse.core.network import Network
 from expect_recourse.core.problem import Problem
 from expect_recourse.solvers.margin import Tangent
 
@@ -90,8 +89,8 @@ def correction_features(
 
     Each quantity appears twice: as it is, and as the nearness of zero to it in noise deviations.
     """
-    network, noise = as_network(problem), problem.noise
-    values, weight = network.first_layer(targets), network.weights[0]
+    noise, weight = problem.noise, layer_weights(problem)[0]
+    values = problem.model.first_layer(targets)
     if noise.limits is not None:
         noisy = noise.factor.any(0)
         values = torch.cat([values, *((targets - limit)[:, noisy] for limit in noise.limits)], 1)
@@ -112,20 +111,20 @@ def correction_features(
 def fingerprint(problem: Problem) -> list[float]:
     """A few numbers that change with the model's weights or the noise, but not with rounding."""
     numbers = [float(problem.noise.limits is None)]
-    for matrix in (*as_network(problem).weights, problem.noise.covariance):
+    for matrix in (*layer_weights(problem), problem.noise.covariance):
         entries = matrix.cpu().double().numpy().ravel()
         sizes = np.sqrt(np.abs(entries))
         numbers += [*matrix.shape, sizes.sum(), sizes.cumsum().sum(), sizes @ (entries > 0)]
     return numbers
 
 
-def as_network(problem: Problem) -> Network:
-    if not isinstance(problem.model, Network):
+def layer_weights(problem: Problem) -> tuple[Tensor, ...]:
+    if not problem.model.layer_weights:
         raise ValueError(
             "A correction can be learned for a linear model or a multi-layer perceptron only. "
             "Use the method 'certified', which works with any model."
         )
-    return problem.model
+    return problem.model.layer_weights
 
 
 @dataclass(frozen=True)

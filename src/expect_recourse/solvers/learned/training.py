@@ -21,6 +21,9 @@ from expect_recourse.solvers.margin import finite, row_quantiles
 
 # The problem's own r is trained on as often as all of these together.
 _OTHER_RATES = (0.03, 0.1, 0.2, 0.4)
+# In deviations of the noise.
+_ORIGIN_JITTER, _TARGET_JITTER = 0.3, 0.2
+_ITERATIONS, _TOLERANCE = 6, 0.01
 
 
 class CorrectionTraining(Settings):
@@ -66,14 +69,14 @@ def _visit(
     rows = torch.randint(len(problem), (count,), generator=random).to(problem.origin.device)
     part = problem.take(rows)
     # Jitter stands in for people who are not among the training rows.
-    origin = part.origin + 0.3 * part.noise.draw(count, random)
+    origin = part.origin + _ORIGIN_JITTER * part.noise.draw(count, random)
     part = replace(part, actions=replace(part.actions, origin=origin))
     start = torch.zeros_like(origin)
     margin = CorrectedMargin.of(correction, rate)
-    change = local_search(part, margin, start, iterations=6, tolerance=0.01).change
+    change = local_search(part, margin, start, iterations=_ITERATIONS, tolerance=_TOLERANCE).change
     way = (4 * torch.rand(count, 1, generator=random)).clamp(max=1).to(change)
-    targets = part.actions.target(way * change) + 0.2 * part.noise.draw(count, random)
-    return rows, part.noise.clip(targets)
+    jitter = _TARGET_JITTER * part.noise.draw(count, random)
+    return rows, part.noise.attempts(part.actions.target(way * change), jitter[:, None])[:, 0]
 
 
 def _measure(

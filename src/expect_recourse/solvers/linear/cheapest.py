@@ -3,12 +3,9 @@
 import torch
 from torch import Tensor
 
-from expect_recourse.core.actions import ActionSet
+from expect_recourse.core.actions import FAR, ActionSet
 from expect_recourse.core.cost import Cost
 from expect_recourse.solvers.linear.knapsack import EXACT, Effort, Knapsack
-
-# Stands in for an infinite bound, which would give NaN when multiplied by a gain of zero.
-_FAR = 1e15
 
 
 def cheapest_change(
@@ -21,7 +18,7 @@ def cheapest_change(
     """
     # A number only ever moves the way that helps, so it is an amount between two ends.
     near = actions.clamp(torch.zeros_like(slope))
-    far = actions.clamp(slope.sign().mul_(_FAR))
+    far = actions.clamp(slope.sign().mul_(FAR))
     direction = far.sign()
     low, high = near.abs_(), far.abs_()
     if not actions.categories:
@@ -34,7 +31,7 @@ def cheapest_change(
     layout = actions.layout
     category, number = layout.in_category, 1 - layout.in_category
     is_open = actions.most.clamp(0, 1).mul_(category)
-    level = layout.argmax(slope + (is_open - 1) * _FAR).mul_(is_open)
+    level = layout.argmax(slope + (is_open - 1) * FAR).mul_(is_open)
     direction = (direction * number).add_(level).sub_(actions.origin * category)
     gain = (slope * direction) @ layout.membership
     must_leave = actions.most.clamp(-1, 0).mul_(-category)

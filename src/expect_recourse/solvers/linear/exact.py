@@ -1,11 +1,42 @@
-"""The exact solution for a linear model."""
+"""The exact solution for a linear model under additive Gaussian noise."""
+
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 
+from expect_recourse.core.certificate import ExactCertificate
+from expect_recourse.core.invalidation import closed_form_invalidation
 from expect_recourse.core.problem import Problem
+from expect_recourse.solvers.base import Solver
 from expect_recourse.solvers.linear.cheapest import cheapest_change
-from expect_recourse.solvers.linear.knapsack import EXACT, Effort
+from expect_recourse.solvers.linear.knapsack import EXACT, QUICK, Effort
+
+
+class LinearSolver(Solver):
+    name = "linear"
+
+    def takes(self, problem: Problem) -> bool:
+        return ExactCertificate.holds_for(problem)
+
+    def search(self, problem: Problem, rates: Tensor, draws: int) -> tuple[Tensor, Tensor]:
+        return cheapest_for_linear_model(problem, rates)
+
+    def cost_bound(self, problem: Problem, rate: float | None) -> Tensor:
+        """Without a rate, this holds under any noise."""
+        rates = problem.for_each_row(0.5 if rate is None else rate)
+        # Without steps or a limit on changes, the cheapest cost is a true lower bound.
+        loose = replace(problem.actions, step=0 * problem.actions.step, max_changes=None)
+        change, reached = cheapest_for_linear_model(replace(problem, actions=loose), rates)
+        bound = problem.cost(change).double()
+        if problem.actions.max_changes is not None:
+            change, reached = cheapest_for_linear_model(problem, rates, QUICK)
+        # The need has a cushion against rounding, so the safest plan itself has the last word.
+        safest = problem.actions.target(change)
+        fails = problem.model.logit(safest) <= 0
+        if rate is not None:
+            fails |= closed_form_invalidation(problem.model, problem.noise, safest) > rate
+        return bound.masked_fill_(~reached & fails, torch.inf)
 
 
 def cheapest_for_linear_model(

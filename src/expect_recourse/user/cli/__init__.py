@@ -18,7 +18,9 @@ app = typer.Typer(
 )
 
 _FILE: dict[str, Any] = {"exists": True, "dir_okay": False}
-_MODEL_FORMATS = ".skops, XGBoost .json or .ubj, LightGBM .txt, .safetensors, or a pickle."
+_MODEL_FORMATS = (
+    ".skops, .json or .ubj (XGBoost), .txt (LightGBM), .cbm, .onnx, .safetensors, or a pickle."
+)
 
 Model = Annotated[Path, Argument(help=_MODEL_FORMATS, **_FILE)]
 Applicants = Annotated[Path, Argument(help="A CSV, Excel or Parquet table.", **_FILE)]
@@ -31,8 +33,32 @@ Html = Annotated[Path | None, Option(help="Also write a self-contained page.", d
 Group = Annotated[str | None, Option(help="A column to compare people by, on the page.")]
 Id = Annotated[str | None, Option("--id", help="The column that identifies a person.")]
 Rate = Annotated[float, Option("--max-invalidation", "-r", help="The share that may fail.")]
-Threshold = Annotated[float | None, Option(help="Approve above this probability.  [default: 0.5]")]
-Favourable = Annotated[str, Option(help="The class that people want.")]
+Threshold = Annotated[
+    str | None,
+    Option(
+        help="Approve above this probability of the wanted class: a number, or a column.  "
+        "[default: as the model predicts]"
+    ),
+]
+Favourable = Annotated[
+    str | None, Option(help="The class that people want.  [default: 1, of 0 and 1]")
+]
+Approve = Annotated[
+    tuple[str, str] | None,
+    Option(
+        metavar="LOW HIGH",
+        help="Approve outputs in this range. Each end is a number, a column, or none.",
+    ),
+]
+Returns = Annotated[
+    str | None, Option(help="What a network returns: probability, logit or number.")
+]
+Classes = Annotated[
+    str | None, Option(help="The labels that a model's file lacks, as in bad,good.")
+]
+Missing = Annotated[
+    float | None, Option(help="The mark for a missing value that XGBoost was given.")
+]
 MaxChanges = Annotated[int | None, Option(help="The most columns that a plan may change.")]
 Confidence = Annotated[float, Option(help="The probability that a plan's bound holds.")]
 Norm = Annotated[int, Option(help="1 adds the columns' costs; 2 takes their Euclidean length.")]
@@ -87,7 +113,11 @@ def advise(
     alternatives: Annotated[int, Option(help="Further plans for each person.")] = 0,
     learned: Annotated[Path | None, Option(help="A file from `learn`.", **_FILE)] = None,
     threshold: Threshold = None,
-    favourable: Favourable = "1",
+    favourable: Favourable = None,
+    approve: Approve = None,
+    output: Returns = None,
+    classes: Classes = None,
+    missing: Missing = None,
     max_changes: MaxChanges = None,
     confidence: Confidence = 0.99,
     norm: Norm = 1,
@@ -119,7 +149,11 @@ def audit(
     id_column: Id = None,
     draws: Annotated[int, Option(help="Noisy attempts at each target.")] = 10_000,
     threshold: Threshold = None,
-    favourable: Favourable = "1",
+    favourable: Favourable = None,
+    approve: Approve = None,
+    output: Returns = None,
+    classes: Classes = None,
+    missing: Missing = None,
     max_changes: MaxChanges = None,
     confidence: Confidence = 0.99,
     norm: Norm = 1,
@@ -146,7 +180,11 @@ def learn(
     out: Annotated[Path, Option("--out", "-o", help="A .safetensors file.", dir_okay=False)],
     max_invalidation: Rate = 0.1,
     threshold: Threshold = None,
-    favourable: Favourable = "1",
+    favourable: Favourable = None,
+    approve: Approve = None,
+    output: Returns = None,
+    classes: Classes = None,
+    missing: Missing = None,
     seed: Seed = 0,
     device: Device = "cpu",
     allow_pickle: AllowPickle = False,

@@ -12,14 +12,15 @@ import expect_recourse as er
 from expect_recourse.io.atomic import atomic_path
 from expect_recourse.io.spelling import Vocabulary, plain
 from expect_recourse.io.tables import check_writable, read_table, write_table
-from expect_recourse.user.model_files import load_model
+from expect_recourse.user.readers.base import FileOptions
+from expect_recourse.user.readers.files import load_model
 from expect_recourse.user.schema.draft import draft_rules
 
 MOST_FILE_BYTES = 2**30
 
 _INPUTS = ("model", "applicants", "targets", "rules", "reference", "learned")
 _SETTINGS = (
-    *("max_invalidation", "threshold", "favourable", "max_changes", "confidence", "norm"),
+    *("max_invalidation", "favourable", "output", "max_changes", "confidence", "norm"),
     *("seed", "device", "budget", "alternatives", "draws"),
 )
 
@@ -62,11 +63,12 @@ def advise(options: SimpleNamespace) -> str:
     if "invalid_input" in counts:
         row = int((advice.summary["status"] == "invalid_input").argmax())
         tally.append(f"the first invalid is row {row + 1}: {advice.summary['reason'].iloc[row]}")
-    return f"Wrote {options.out} for {len(applicants):,} applicants: {', '.join(tally)}."
+    wrote = f"Wrote {options.out} for {len(applicants):,} applicants: {', '.join(tally)}."
+    return f"{wrote}\n{advice.reading}"
 
 
 def audit(options: SimpleNamespace) -> str:
-    from expect_recourse.user.auditing import applicants_of
+    from expect_recourse.user.auditing import owners_of
     from expect_recourse.user.report.page import write_audit_page
 
     _check_outputs(options)
@@ -84,7 +86,9 @@ def audit(options: SimpleNamespace) -> str:
     )
     write_table(_beside(targets, results), options.out)
     if options.html:
-        write_audit_page(results, applicants_of(targets, applicants), options.html, group)
+        write_audit_page(
+            results, applicants.iloc[owners_of(targets, applicants)], options.html, group
+        )
     advised = results[results["cost"] > 0]
     tally = {
         "could not be scored": results["cost"].isna().sum(),
@@ -97,7 +101,11 @@ def audit(options: SimpleNamespace) -> str:
             f"{advised['violations'].sum():,} break a rule; on average "
             f"{advised['invalidation'].mean():.1%} of noisy attempts fail"
         )
-    return "; ".join([f"Wrote {options.out} for {len(results):,} targets", *parts]) + "."
+    return (
+        "; ".join([f"Wrote {options.out} for {len(results):,} targets", *parts])
+        + ".\n"
+        + results.attrs["reading"]
+    )
 
 
 def learn(options: SimpleNamespace) -> str:
@@ -108,7 +116,19 @@ def learn(options: SimpleNamespace) -> str:
 
 
 def _settings(options: SimpleNamespace) -> dict[str, Any]:
-    return {name: value for name, value in vars(options).items() if name in _SETTINGS}
+    settings = {name: value for name, value in vars(options).items() if name in _SETTINGS}
+    approve = options.approve and tuple(map(_cut_off, options.approve))
+    return settings | {"threshold": _cut_off(options.threshold), "approve": approve}
+
+
+def _cut_off(text: str | None) -> float | str | None:
+    """A number, nothing, or the name of the column that has each person's own."""
+    if text is None or plain(text) == "none":
+        return None
+    try:
+        return float(text)
+    except ValueError:
+        return text
 
 
 def _check_outputs(options: SimpleNamespace) -> None:
@@ -155,7 +175,18 @@ def _group(applicants: pd.DataFrame, options: SimpleNamespace) -> Any:
 def _model_and_rules(options: SimpleNamespace) -> "tuple[Any, er.Features, pd.DataFrame]":
     reference = _read(options.reference, options)
     features = er.Features.from_data(reference, options.rules)
-    return load_model(options.model, options.allow_pickle, options.trust or ()), features, reference
+    classes = (
+        tuple(label.strip() for label in options.classes.split(",")) if options.classes else ()
+    )
+    told = FileOptions(
+        options.allow_pickle,
+        tuple(options.trust or ()),
+        classes,
+        options.favourable,
+        options.missing,
+        reference,
+    )
+    return load_model(options.model, told), features, reference
 
 
 def _beside(table: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:

@@ -20,18 +20,21 @@ class Cells:
     """Columns of equal length. Bare arrays, since a DataFrame's overhead would dwarf one row."""
 
     arrays: dict[Hashable, Array]
+    rows: np.ndarray
+    """Whose each row is, as a position in the user's table."""
 
     def __len__(self) -> int:
-        return len(next(iter(self.arrays.values())))
+        return len(self.rows)
 
     def __getitem__(self, name: Hashable) -> Array:
         return self.arrays[name]
 
     def take(self, rows: np.ndarray) -> Self:
-        return type(self)({name: array.take(rows) for name, array in self.arrays.items()})
+        arrays = {name: array.take(rows) for name, array in self.arrays.items()}
+        return type(self)(arrays, self.rows.take(rows))
 
     def with_columns(self, arrays: dict[Hashable, Array]) -> Self:
-        return type(self)(self.arrays | arrays)
+        return type(self)(self.arrays | arrays, self.rows)
 
     def numbers(self, names: Iterable[Hashable]) -> np.ndarray:
         """[n, columns], in float64."""
@@ -74,7 +77,7 @@ def read_cells(
                 reasons[row] = f"{spelling} is '{cells.iloc[row]}', which is not a plain number"
         else:
             arrays[name] = _read_levels(array_of(cells), column)
-    return Cells(arrays), reasons
+    return Cells(arrays, np.arange(len(table))), reasons
 
 
 def array_of(cells: pd.Series) -> Array:

@@ -6,7 +6,7 @@ columns of a similar size, and unlike any other unit it changes no digit on the 
 """
 
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -32,15 +32,12 @@ class People:
     """[n, k] in the columns' own units, with NaN for an empty cell."""
     held: np.ndarray
     """[n, categories]: positions among the levels, with -1 for an empty or unseen one."""
-    offsets: Any = None
-    """[n, m]: their translation's offsets, if those are known already."""
 
     def __len__(self) -> int:
         return len(self.numbers)
 
     def take(self, rows: np.ndarray) -> Self:
-        offsets = None if self.offsets is None else self.offsets[rows]
-        return type(self)(self.cells.take(rows), self.numbers[rows], self.held[rows], offsets)
+        return type(self)(self.cells.take(rows), self.numbers[rows], self.held[rows])
 
 
 class Encoder:
@@ -76,12 +73,6 @@ class Encoder:
         for run, held in zip(self.runs, people.held.T, strict=True):
             points[np.arange(len(points)), run.start + held.clip(0)] = 1
         return torch.from_numpy(points)
-
-    def baseline(self, rows: int) -> Tensor:
-        """[rows, d]: every number at zero, and every category at its first level."""
-        points = torch.zeros(rows, self.d, dtype=torch.float64)
-        points[:, [run.start for run in self.runs]] = 1
-        return points
 
     def _widen(self, numbers: np.ndarray, rest: float = 0.0) -> np.ndarray:
         """[..., k] in the user's units -> [..., d] in the core's."""
@@ -174,10 +165,15 @@ class Encoder:
             links=links,
         )
 
-    def noise(self, people: People, *others: People) -> Noise:
-        """Attempts are clipped to the reference range, widened to the bounds and these people."""
+    @property
+    def span(self) -> tuple[np.ndarray, np.ndarray]:
+        """[k] each: the ends of the reference range, widened to the bounds."""
         lowest = np.minimum(self.each("lowest"), self.each("min"))
-        highest = np.maximum(self.each("highest"), self.each("max"))
+        return lowest, np.maximum(self.each("highest"), self.each("max"))
+
+    def noise(self, people: People, *others: People) -> Noise:
+        """Attempts are clipped to the `span`, widened to these people."""
+        lowest, highest = self.span
         for group in (*others, people):
             lowest, highest = np.fmin(lowest, group.numbers), np.fmax(highest, group.numbers)
         present = ~np.isnan(people.numbers)

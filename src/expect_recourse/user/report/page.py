@@ -23,6 +23,7 @@ def write_advice_page(
     summary: pd.DataFrame,
     cards: Callable[[np.ndarray], list[dict[str, Any]]],
     confidence: float,
+    reading: object,
     applicants: pd.DataFrame,
     path: Path,
     group: Hashable | None,
@@ -37,11 +38,13 @@ def write_advice_page(
         "advice.html",
         path,
         confidence=confidence,
+        reading=reading,
         counts=summary["status"].value_counts().to_dict(),
         overall=outcomes[["cost", "invalidation"]].mean(),
         groups=_groups(outcomes, applicants, group),
         people=list(zip(_labels(summary.index[shown]), cards(shown), strict=True)),
         waiting=waiting.sum(),
+        score_form=",.1f" if summary["score_before"].abs().max() > 10 else ".3f",
     )
 
 
@@ -49,13 +52,14 @@ def write_audit_page(
     results: pd.DataFrame, applicants: pd.DataFrame, path: Path, group: Hashable | None = None
 ) -> None:
     """`applicants` has one row for each row of the results."""
-    advised = (results["cost"] != 0).to_numpy()
+    advised, reading = (results["cost"] != 0).to_numpy(), results.attrs["reading"]
     results, applicants = results[advised], applicants[advised]
     outcomes = results[["cost", "invalidation"]].assign(counted=True, success=results["valid"])
     worst = results.sort_values("invalidation", ascending=False, kind="stable").head(MOST_PEOPLE)
     _write(
         "audit.html",
         path,
+        reading=reading,
         total=len(results),
         unchanged=(~advised).sum(),
         overall=results[["valid", "violations", "cost", "invalidation"]].mean(),

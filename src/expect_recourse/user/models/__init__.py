@@ -1,0 +1,1 @@
+"""What a user's model is, whom it approves, and its form in the core."""

@@ -1,0 +1,146 @@
+"""Which of the user's columns a model takes, and tables of them."""
+
+import re
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from expect_recourse.io.spelling import Vocabulary, plain
+from expect_recourse.io.tables import to_numbers
+from expect_recourse.user.encoding.cells import Cells, as_frame, level_array, locate, read_cells
+from expect_recourse.user.readers.predictor import Table
+from expect_recourse.user.readers.request import Names
+from expect_recourse.user.schema.columns import Category, Column, Number, describe
+from expect_recourse.user.schema.features import Features
+
+_SPREAD_ROWS = 512
+_FEW_ROWS = 16
+
+
+@dataclass(frozen=True)
+class Inputs:
+    people: pd.DataFrame
+    what: str
+    """What to call the people in a message."""
+    names: dict[Hashable, Hashable]
+    """From the name that the model knows each input by, to the reference data's name."""
+    columns: dict[Hashable, Column]
+    """Those inputs, and whatever else can change."""
+    as_array: bool
+    is_labelled: bool = True
+    """Each row of a table has the index label of the person whose it is."""
+
+    @classmethod
+    def of(
+        cls, people: pd.DataFrame, what: str, features: Features, names: Names, as_array: bool
+    ) -> Self:
+        columns = dict(features.columns)
+        if names is None:
+            present = Vocabulary(people.columns)
+            # A model that picks its columns by name can do without those that it does not use.
+            names = [name for name in columns if as_array or present.position(name) >= 0]
+        known = Vocabulary(columns)
+        # LightGBM and ONNX put underscores into names.
+        altered = {re.sub(r"\W", "_", str(name)): name for name in columns}
+        altered |= {str(name).replace(" ", "_"): name for name in columns}
+        inputs = {name: known.get(name, altered.get(str(name), name)) for name in names}
+        unknown = [n for n in inputs.values() if n not in columns or pd.isna(columns[n].typical)]
+        for name, spelling in locate(people, unknown, what).items():
+            columns[name] = replace(describe(people[spelling]), name=name)
+        changeable = {column.name for column in features.changeable}
+        if changeable.isdisjoint(inputs.values()):
+            locate(people, changeable, what)
+            raise ValueError(
+                f"Nothing that may change is an input of the model, which uses {names}."
+            )
+        needed = changeable | set(inputs.values())
+        columns = {name: column for name, column in columns.items() if name in needed}
+        locate(people, columns, what)
+        return cls(people, what, inputs, columns, as_array)
+
+    def known_to(self, levels: Mapping[Hashable, Sequence[Any]]) -> Self:
+        """With the levels and spellings of the columns that the model reads as categories."""
+        coded = {name: _as_coded(self.columns[name], own) for name, own in levels.items()}
+        return replace(self, columns=self.columns | coded)
+
+    @property
+    def spellings(self) -> dict[Hashable, Hashable]:
+        return locate(self.people, self.columns, self.what)
+
+    def read(self, count: int | None = None) -> tuple[Cells, np.ndarray]:
+        """The people's cells, and for each row why it cannot be read."""
+        return read_cells(self.people.iloc[:count], self.columns, self.spellings)
+
+    def table(self, cells: Cells) -> Table:
+        frame = as_frame({theirs: cells[ours] for theirs, ours in self.names.items()})
+        if self.as_array:
+            return frame.to_numpy()
+        if self.is_labelled and len(self.people):
+            frame.index = self.people.index.take(cells.rows)
+        return frame
+
+    def examples(self) -> Iterator[Callable[[], Table]]:
+        """See `Request.examples`. A model that looks people up gets the first one's label."""
+        unlabelled = replace(self, is_labelled=False)
+        yield lambda: unlabelled.table(self._spread())
+        yield lambda: self.table(self._spread().take(np.arange(_FEW_ROWS)))
+        yield lambda: self.table(self.typical())
+        if len(self.people):
+            yield lambda: self.table(self.read(_FEW_ROWS)[0])
+
+    def typical(self) -> Cells:
+        return self._spread().take(np.zeros(1, int))
+
+    def _spread(self) -> Cells:
+        """The typical row, then rows around it and at the ends of each column's range."""
+        random, arrays, count = np.random.default_rng(0), {}, _SPREAD_ROWS - 1
+        for name, column in sorted(self.columns.items(), key=lambda item: plain(item[0])):
+            if isinstance(column, Category):
+                levels = level_array([column.typical, *column.levels], column.dtype)
+                arrays[name] = levels.take(np.r_[0, random.integers(len(levels), size=count)])
+                continue
+            usual = random.normal(column.typical, column.scale, count)
+            ends = random.choice([column.lowest, column.typical, column.highest], count)
+            values = np.r_[column.typical, np.where(np.arange(count) % 4, usual, ends)]
+            values = values.clip(column.lowest, column.highest)
+            is_whole = column.typical % 1 == 0 and column.step % 1 == 0 and column.step
+            arrays[name] = values.round().astype(int) if is_whole else values
+        return Cells(arrays, np.zeros(_SPREAD_ROWS, int))
+
+    def every_value(self) -> Table:
+        """See `Request.every_value`."""
+        cells, reasons = self.read()
+        cells, arrays = cells.take(np.flatnonzero(reasons == "")), {}
+        for name, column in self.columns.items():
+            values = [column.typical, *pd.unique(cells[name]).tolist()]
+            if isinstance(column, Category):
+                values += column.levels if column.actionable else ()
+            arrays[name] = level_array(values, getattr(column, "dtype", np.dtype(float)))
+        rows = np.arange(max(map(len, arrays.values())))
+        arrays = {name: array.take(rows % len(array)) for name, array in arrays.items()}
+        return self.table(Cells(arrays, 0 * rows))
+
+
+def _as_coded(column: Column, levels: Sequence[Any]) -> Column:
+    """`levels` is empty if the model does not tell them."""
+    if not isinstance(column, Number):
+        return column.known_to(Vocabulary(levels)) if levels else column
+    if column.actionable:
+        raise ValueError(
+            f"The model reads column {column.name!r} as a category, so a number between its "
+            "values means nothing to it. Give the column's rule levels or an order."
+        )
+    codes = [level for level in levels if isinstance(level, str)]
+    if not codes:
+        return column
+    # The model was fitted on codes as text, which a file gives back as numbers.
+    for code, number in zip(codes, to_numbers(pd.Series(codes)), strict=True):
+        if not np.isnan(number) and plain(number) != plain(code):
+            raise ValueError(
+                f"The model reads column {column.name!r} as text, such as {code!r}, and the "
+                "reference data holds numbers there. Read that column as text."
+            )
+    return Category(column.name, column.typical, (), np.dtype(object)).known_to(Vocabulary(levels))

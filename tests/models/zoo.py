@@ -1,0 +1,653 @@
+"""Fitted models as lenders have them, each with its own answer in its own library's terms."""
+
+import os
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from lightgbm import LGBMClassifier, LGBMRegressor
+from scipy.special import softmax
+from sklearn import ensemble, linear_model, svm
+from sklearn import preprocessing as steps
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import ColumnTransformer, make_column_transformer
+from sklearn.decomposition import PCA
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.frozen import FrozenEstimator
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GridSearchCV,
+    TunedThresholdClassifierCV,
+)
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neural_network import MLPClassifier, MLPRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeClassifier
+from torch import nn
+from user.lending import CATEGORIES, LABELS, NUMBERS, RULES, TRAIN, fit, true_score
+from xgboost import XGBClassifier, XGBRegressor
+
+GAPPY = TRAIN.assign(
+    income=TRAIN["income"].mask(TRAIN.index % 7 == 0), age=TRAIN["age"].mask(TRAIN.index % 5 == 0)
+)
+NATIVE = GAPPY.astype(dict.fromkeys([*CATEGORIES, "dependents"], "category"))
+GRADES = np.digitize(true_score(TRAIN), [0.3, 0.7])
+POINTS = 600 + 40 * np.log(true_score(TRAIN) / (1 - true_score(TRAIN)))
+SCALED = TRAIN[NUMBERS].mean().to_numpy(), TRAIN[NUMBERS].std().to_numpy()
+
+
+@dataclass
+class Entry:
+    model: object
+    answer: Callable
+    """From a table to the score that decides, and who is approved."""
+    table: pd.DataFrame = field(default_factory=lambda: TRAIN)
+    settings: dict = field(default_factory=dict)
+
+    @property
+    def rules(self):
+        rules = RULES | {"housing": {"cost": 2}}
+        return {name: rule for name, rule in rules.items() if name in self.table}
+
+
+BUILDERS, MODELS = {}, []
+
+
+def add(name, kind, build, heavy=False):
+    BUILDERS[name] = build
+    MODELS.append(pytest.param(name, kind, id=name, marks=[pytest.mark.heavy] * heavy))
+
+
+def member(kind, heavy=False):
+    return lambda build: add(build.__name__.replace("_", " "), kind, build, heavy)
+
+
+def built(name):
+    with warnings.catch_warnings(action="ignore"):  # the small fits do not converge
+        return BUILDERS[name]()
+
+
+def predicts(model, table=TRAIN, favourable=1, by="predict_proba", **settings):
+    """Approved is what `predict` says."""
+    place = list(model.classes_).index(favourable)
+
+    def answer(people):
+        output = getattr(model, by)(people)
+        if by == "decision_function":
+            output = softmax(np.c_[0 * output, output] if output.ndim == 1 else output, 1)
+        return output[:, place], np.ravel(model.predict(people)) == favourable
+
+    return Entry(
+        model, answer, table, settings | ({} if favourable == 1 else {"favourable": favourable})
+    )
+
+
+def within(model, number, low, high, table=TRAIN, **settings):
+    def answer(people):
+        value = np.asarray(number(people), float)
+        return value, (value >= (-np.inf if low is None else low)) & (value <= (high or np.inf))
+
+    return Entry(model, answer, table, settings | {"approve": (low, high)})
+
+
+def above(model, probability, table=TRAIN, **settings):
+    def answer(people):
+        value = np.asarray(probability(people), float)
+        return value, value > settings.get("threshold", 0.5)
+
+    return Entry(model, answer, table, settings)
+
+
+def decides(model, **options):
+    return predicts(model, by="decision_function", **options)
+
+
+def second(model):
+    return lambda people: model.predict_proba(people)[:, 1]
+
+
+def xgboost(kind=XGBClassifier, **settings):
+    return kind(n_estimators=12, max_depth=4, n_jobs=1, **settings)
+
+
+def lightgbm(kind=LGBMClassifier, **settings):
+    return kind(n_estimators=12, learning_rate=0.3, n_jobs=1, verbose=-1, **settings)
+
+
+def histogram(kind=ensemble.HistGradientBoostingClassifier, **settings):
+    return kind(max_iter=12, learning_rate=0.3, **settings)
+
+
+def perceptron(kind=MLPClassifier, layers=(8,), **settings):
+    return kind(
+        hidden_layer_sizes=layers, learning_rate_init=0.02, max_iter=20, random_state=0, **settings
+    )
+
+
+def forest():
+    return ensemble.RandomForestClassifier(10, min_samples_leaf=3, random_state=0)
+
+
+def logistic(numbers, table=TRAIN):
+    return predicts(fit(LogisticRegression(max_iter=300), numbers, train=table), table)
+
+
+def imputed(*rest):
+    return make_pipeline(SimpleImputer(), *rest)
+
+
+def bins(**settings):
+    return steps.KBinsDiscretizer(8, strategy="uniform", **settings)
+
+
+for _name, _build in {
+    "logistic regression": lambda: predicts(fit(LogisticRegression())),
+    "min-max and ordinal": lambda: predicts(
+        fit(LogisticRegression(), steps.MinMaxScaler(), steps.OrdinalEncoder())
+    ),
+    "pca, sparse": lambda: predicts(
+        fit(
+            LogisticRegression(),
+            make_pipeline(steps.RobustScaler(), PCA(5)),
+            steps.OneHotEncoder(drop="first"),
+            sparse_threshold=1,
+        )
+    ),
+    "imputed": lambda: logistic(imputed(steps.StandardScaler()), GAPPY),
+    "labels in words": lambda: predicts(
+        fit(LogisticRegression(), labels=np.where(LABELS, "granted", "refused")),
+        favourable="granted",
+    ),
+    "three grades, the middle wanted": lambda: decides(
+        fit(LogisticRegression(), labels=GRADES + 5), favourable=6
+    ),
+    "discriminant": lambda: predicts(fit(LinearDiscriminantAnalysis())),
+    "ridge classifier": lambda: decides(fit(linear_model.RidgeClassifier())),
+    "linear svc": lambda: decides(fit(svm.LinearSVC())),
+    "svc with a linear kernel": lambda: decides(fit(svm.SVC(kernel="linear"))),
+    "modified huber": lambda: above(
+        model := fit(linear_model.SGDClassifier("modified_huber", alpha=0.05, random_state=0)),
+        second(model),
+        threshold=0.8,
+    ),
+    "default below a cut-off": lambda: within(
+        model := fit(LogisticRegression(), labels=1 - LABELS), second(model), None, 0.08
+    ),
+    "points of a regressor": lambda: within(
+        model := fit(linear_model.Ridge(), labels=POINTS), model.predict, 620, None
+    ),
+    "a regressor's range": lambda: within(
+        model := fit(linear_model.LinearRegression(), labels=POINTS), model.predict, 620, 720
+    ),
+    "poisson": lambda: within(
+        model := fit(linear_model.PoissonRegressor(), labels=np.exp((600 - POINTS) / 150)),
+        model.predict,
+        None,
+        0.9,
+    ),
+    "a bound decision function": lambda: within(
+        (model := fit(svm.LinearSVC())).decision_function, model.decision_function, 0.7, None
+    ),
+    "grid search": lambda: predicts(
+        GridSearchCV(fit(LogisticRegression()), {"logisticregression__C": [1]}, cv=2).fit(
+            TRAIN, LABELS
+        )
+    ),
+    "tuned cut-off": lambda: predicts(
+        fit(TunedThresholdClassifierCV(LogisticRegression(), scoring="f1", cv=2))
+    ),
+    "fixed cut-off on default": lambda: predicts(
+        fit(FixedThresholdClassifier(LogisticRegression(), threshold=0.2), labels=1 - LABELS),
+        favourable=0,
+    ),
+    "cut-off on the decision scale": lambda: decides(
+        fit(
+            FixedThresholdClassifier(
+                LogisticRegression(), threshold=2, response_method="decision_function"
+            )
+        )
+    ),
+    "five calibrated members": lambda: predicts(fit(CalibratedClassifierCV(svm.LinearSVC()))),
+    "isotonic, around a pipeline": lambda: predicts(
+        CalibratedClassifierCV(FrozenEstimator(fit(LogisticRegression())), method="isotonic").fit(
+            TRAIN, LABELS
+        )
+    ),
+    "calibrated grades": lambda: predicts(
+        fit(CalibratedClassifierCV(LogisticRegression(), cv=2), labels=GRADES), favourable=2
+    ),
+}.items():
+    add(_name, "linear", _build)
+
+for _name, _build in {
+    "bins": lambda: logistic(bins()),
+    "bins after a scaler": lambda: logistic(imputed(steps.StandardScaler(), bins()), GAPPY),
+    "splines": lambda: logistic(imputed(steps.SplineTransformer()), GAPPY),
+    "logarithms": lambda: logistic(
+        make_pipeline(steps.FunctionTransformer(np.log1p), steps.StandardScaler())
+    ),
+    "power transform": lambda: logistic(steps.PowerTransformer()),
+    "quantiles": lambda: logistic(steps.QuantileTransformer(n_quantiles=50)),
+    "clipped min-max": lambda: logistic(steps.MinMaxScaler(clip=True)),
+    "calibrated bins": lambda: predicts(
+        CalibratedClassifierCV(fit(LogisticRegression(), bins()), cv=2).fit(TRAIN, LABELS)
+    ),
+}.items():
+    add(_name, "additive", _build)
+
+for _name, _build in {
+    "one tree": lambda: predicts(
+        fit(DecisionTreeClassifier(min_samples_leaf=20, random_state=0), train=GAPPY), GAPPY
+    ),
+    "forest": lambda: predicts(fit(forest(), "passthrough", train=GAPPY), GAPPY),
+    "forest of three grades": lambda: predicts(fit(forest(), labels=GRADES), favourable=2),
+    "forest whose votes tie the cut-off": lambda: predicts(
+        fit(
+            FixedThresholdClassifier(
+                ensemble.ExtraTreesClassifier(8, random_state=0), threshold=0.5
+            )
+        )
+    ),
+    "gradient boosting": lambda: predicts(
+        fit(ensemble.GradientBoostingClassifier(n_estimators=12, learning_rate=0.4))
+    ),
+    "histogram": lambda: predicts(fit(histogram(), train=GAPPY), GAPPY),
+    "histogram, categories": lambda: predicts(histogram().fit(NATIVE, LABELS), NATIVE),
+    "histogram, points": lambda: within(
+        model := histogram(ensemble.HistGradientBoostingRegressor).fit(NATIVE, POINTS),
+        *(model.predict, 620, None, NATIVE),
+    ),
+    "xgboost": lambda: predicts(fit(xgboost(), train=GAPPY), GAPPY),
+    "xgboost, sparse": lambda: predicts(fit(xgboost(), "passthrough", sparse_threshold=1)),
+    "xgboost, categories": lambda: predicts(
+        xgboost(enable_categorical=True, max_cat_to_onehot=1).fit(NATIVE, LABELS), NATIVE
+    ),
+    "xgboost, a mark for gaps": lambda: predicts(
+        xgboost(missing=-999).fit(table := GAPPY[NUMBERS].fillna({"age": -999}), LABELS), table
+    ),
+    "xgboost, dart grades": lambda: predicts(
+        fit(xgboost(booster="dart", rate_drop=0.3), labels=GRADES), favourable=2
+    ),
+    "xgboost, gamma": lambda: within(
+        model := fit(xgboost(XGBRegressor, objective="reg:gamma"), labels=POINTS),
+        *(model.predict, 620, None),
+    ),
+    "xgboost booster": lambda: above(
+        (model := xgboost().fit(GAPPY[NUMBERS], LABELS)).get_booster(),
+        second(model),
+        GAPPY[NUMBERS],
+    ),
+    "lightgbm": lambda: predicts(fit(lightgbm(), "passthrough", train=GAPPY), GAPPY),
+    "lightgbm, categories": lambda: predicts(lightgbm().fit(NATIVE, LABELS), NATIVE),
+    "lightgbm, zero as missing": lambda: predicts(
+        fit(lightgbm(zero_as_missing=True, sigmoid=2), "passthrough")
+    ),
+    "lightgbm, forest of grades": lambda: predicts(
+        lightgbm(boosting_type="rf", subsample=0.5, subsample_freq=1).fit(NATIVE, GRADES), NATIVE, 2
+    ),
+    "lightgbm booster of points": lambda: within(
+        (model := lightgbm(LGBMRegressor).fit(NATIVE, POINTS)).booster_,
+        *(model.predict, 620, None, NATIVE),
+    ),
+    "calibrated lightgbm": lambda: predicts(
+        CalibratedClassifierCV(lightgbm(), method="isotonic", cv=2).fit(NATIVE, LABELS), NATIVE
+    ),
+    "calibrated xgboost under a cut-off": lambda: predicts(
+        fit(FixedThresholdClassifier(CalibratedClassifierCV(xgboost(), cv=2), threshold=0.7))
+    ),
+}.items():
+    add(_name, "trees", _build)
+
+for _name, _build in {
+    "perceptron": lambda: predicts(fit(perceptron())),
+    "deep tanh": lambda: predicts(fit(perceptron(layers=(6, 5), activation="tanh"))),
+    "perceptron of grades": lambda: above(
+        model := fit(perceptron(), labels=GRADES),
+        lambda people: model.predict_proba(people)[:, 2],
+        favourable=2,
+        threshold=0.7,
+    ),
+    "perceptron of points": lambda: within(
+        model := fit(perceptron(MLPRegressor), labels=POINTS / 100), model.predict, 6.2, None
+    ),
+}.items():
+    add(_name, "network", _build)
+
+for _name, _build in {
+    "naive bayes": lambda: predicts(fit(GaussianNB())),
+    "svc": lambda: decides(
+        fit(svm.SVC(class_weight="balanced"), train=TRAIN[:200], labels=LABELS[:200])
+    ),
+    "adaboost": lambda: predicts(fit(ensemble.AdaBoostClassifier(n_estimators=8))),
+    "interactions": lambda: logistic(
+        make_pipeline(steps.StandardScaler(), steps.PolynomialFeatures())
+    ),
+    "logarithms before trees": lambda: predicts(
+        fit(lightgbm(), steps.FunctionTransformer(np.log1p))
+    ),
+    "lightgbm with linear leaves": lambda: predicts(fit(lightgbm(linear_tree=True))),
+    "function": lambda: above(true_score, true_score),
+    "function of points": lambda: within(
+        points := lambda people: 300 + 500 * true_score(people), points, 620, None
+    ),
+}.items():
+    add(_name, "called", _build)
+
+
+@member("linear")
+def two_column_transformers():
+    fill = ColumnTransformer(
+        [("gaps", SimpleImputer(), ["age", "income"])],
+        remainder="passthrough",
+        verbose_feature_names_out=False,
+    ).set_output(transform="pandas")
+    code = make_column_transformer(
+        (steps.OneHotEncoder(), CATEGORIES), remainder=steps.StandardScaler()
+    )
+    return predicts(make_pipeline(fill, code, LogisticRegression()).fit(GAPPY, LABELS), GAPPY)
+
+
+@member("additive")
+def a_function_of_one_column():
+    def band(income):
+        return np.c_[np.minimum(income, 5000) / 1000, income == 4000]
+
+    code = make_column_transformer(
+        (steps.FunctionTransformer(band), ["income"]),
+        (steps.PolynomialFeatures(3), ["debt"]),
+        (steps.OneHotEncoder(), CATEGORIES),
+        remainder=steps.StandardScaler(),
+    )
+    return predicts(make_pipeline(code, LogisticRegression(max_iter=300)).fit(TRAIN, LABELS))
+
+
+class Standardised(nn.Module):
+    def __init__(self, *layers):
+        super().__init__()
+        self.layers = nn.Sequential(*layers)
+        for name, values in zip(("mean", "deviation"), SCALED, strict=True):
+            self.register_buffer(name, torch.tensor(values).float())
+
+    def forward(self, rows):
+        return self.layers((rows - self.mean) / self.deviation)
+
+
+class Residual(nn.Linear):
+    def forward(self, rows):
+        return rows + super().forward(rows).relu()
+
+
+def trained(*layers, loss=nn.functional.binary_cross_entropy_with_logits, labels=LABELS):
+    """Left in training mode, as it usually is."""
+    module = Standardised(*layers)
+    torch.manual_seed(0)
+    for part in module.modules():
+        getattr(part, "reset_parameters", int)()
+    rows, wanted = torch.tensor(TRAIN[NUMBERS].to_numpy()).float(), torch.tensor(np.array(labels))
+    optimiser = torch.optim.Adam(module.parameters(), 0.05)
+    for _ in range(40):
+        optimiser.zero_grad()
+        output = module(rows).squeeze(1)
+        loss(output, wanted.float() if output.dim() == 1 else wanted).backward()
+        optimiser.step()
+    return module
+
+
+def through(module, finish):
+    def output(people):
+        with torch.no_grad():
+            raw = module.eval()(torch.tensor(people.to_numpy()).float())
+            module.train()
+            return finish(raw).numpy().ravel()
+
+    return output
+
+
+def of_torch(module, finish=torch.sigmoid, **settings):
+    return above(module, through(module, finish), TRAIN[NUMBERS], **settings)
+
+
+@member("linear")
+def torch_linear():
+    return of_torch(trained(nn.Linear(5, 3), nn.Linear(3, 1)))
+
+
+@member("network")
+def torch_with_batch_norm_and_dropout():
+    first = nn.Linear(5, 8), nn.BatchNorm1d(8), nn.ReLU(), nn.Dropout(0.1)
+    rest = (
+        nn.Linear(8, 6),
+        nn.LeakyReLU(0.1, True),
+        nn.BatchNorm1d(6),
+        nn.Linear(6, 1),
+        nn.Sigmoid(),
+    )
+    return of_torch(trained(*first, *rest, loss=nn.functional.binary_cross_entropy), torch.clone)
+
+
+@member("network")
+def torch_with_log_softmax():
+    layers = (
+        nn.Linear(5, 8),
+        nn.ELU(),
+        nn.Linear(8, 8),
+        nn.Tanh(),
+        nn.Linear(8, 2),
+        nn.LogSoftmax(1),
+    )
+    module = trained(*layers, loss=nn.functional.nll_loss, labels=1 - LABELS)
+    return of_torch(module, lambda logs: logs[:, 0].exp(), favourable=0, threshold=0.7)
+
+
+@member("module")
+def torch_with_gelu():
+    return of_torch(trained(nn.Linear(5, 8), nn.GELU(), nn.Linear(8, 1)))
+
+
+@member("module")
+def torch_with_a_skip():
+    module = trained(Residual(5, 5), nn.Linear(5, 1), labels=1 - LABELS)
+    output = through(module, torch.sigmoid)
+    return within(module, output, None, 0.2, TRAIN[NUMBERS], output="logit")
+
+
+def catboost(table, labels=LABELS, kind="CatBoostClassifier", **settings):
+    import catboost
+
+    settings = {"iterations": 30, "depth": 4, "learning_rate": 0.3} | settings
+    quiet = {"verbose": 0, "allow_writing_files": False, "thread_count": 1}
+    return getattr(catboost, kind)(**quiet, **settings).fit(table, labels)
+
+
+@member("trees", heavy=True)
+def catboost_on_numbers():
+    model = catboost(GAPPY[NUMBERS], nan_mode="Max")
+    model.set_probability_threshold(0.7)
+    return predicts(model, GAPPY[NUMBERS])
+
+
+@member("trees", heavy=True)
+def catboost_with_combined_categories():
+    table = GAPPY.assign(owner=TRAIN["housing"] == "own")
+    coded = [*CATEGORIES, "dependents", "owner"]
+    return predicts(catboost(table, cat_features=coded, iterations=210, learning_rate=0.05), table)
+
+
+@member("trees", heavy=True)
+def catboost_of_grades_grown_by_leaf():
+    model = catboost(TRAIN, GRADES, cat_features=CATEGORIES, grow_policy="Lossguide")
+    return predicts(model, favourable=2)
+
+
+@member("trees", heavy=True)
+def catboost_of_points():
+    model = catboost(
+        TRAIN, POINTS, "CatBoostRegressor", cat_features=CATEGORIES, one_hot_max_size=9
+    )
+    return within(model, model.predict, 620, None)
+
+
+def binning(table):
+    from optbinning import BinningProcess
+
+    codes = {"income": {"special_codes": [4000]}}
+    return BinningProcess(
+        list(table)[::-1], categorical_variables=CATEGORIES, binning_fit_params=codes
+    )
+
+
+def scorecard():
+    from optbinning import Scorecard
+
+    scale = {"scaling_method": "min_max", "scaling_method_params": {"min": 300, "max": 850}}
+    card = Scorecard(binning(GAPPY), LogisticRegression(), rounding=True, **scale)
+    return card.fit(GAPPY, 1 - LABELS, metric_special="empirical", metric_missing="empirical")
+
+
+@member("additive", heavy=True)
+def scorecard_of_default():
+    return within(card := scorecard(), second(card), None, 0.2, GAPPY)
+
+
+@member("additive", heavy=True)
+def scorecard_in_whole_points():
+    return within((card := scorecard()).score, card.score, 600, None, GAPPY)
+
+
+@member("additive", heavy=True)
+def binning_in_a_pipeline():
+    return predicts(make_pipeline(binning(GAPPY), LogisticRegression()).fit(GAPPY, LABELS), GAPPY)
+
+
+def boosting_machine(interactions, table):
+    from interpret.glassbox import ExplainableBoostingClassifier
+
+    quick = {"outer_bags": 1, "max_rounds": 60, "smoothing_rounds": 20, "n_jobs": 1}
+    quick |= {"learning_rate": 0.1, "interaction_smoothing_rounds": 10}
+    model = ExplainableBoostingClassifier(interactions=interactions, **quick).fit(table, LABELS)
+    return predicts(model, table)
+
+
+@member("additive", heavy=True)
+def ebm():
+    return boosting_machine(0, GAPPY)
+
+
+@member("additive", heavy=True)
+def ebm_with_pairs():
+    table = GAPPY.assign(young=TRAIN["age"] < 30, single=(TRAIN["dependents"] == 0).astype(int))
+    return boosting_machine([(0, 1), (0, 6), (2, 5), (1, 7), (0, 8), (0, 1, 5)], table)
+
+
+@member("linear", heavy=True)
+def statsmodels_logit():
+    import statsmodels.api as sm
+
+    fitted = sm.Logit(1 - LABELS, sm.add_constant(TRAIN[NUMBERS])).fit(disp=0)
+
+    def default(people):
+        return fitted.predict(sm.add_constant(people, has_constant="add"))
+
+    return within(fitted, default, None, 0.2, TRAIN[NUMBERS])
+
+
+def formula(kind, terms, **settings):
+    import statsmodels.formula.api as smf
+
+    fitted = getattr(smf, kind)(f"good ~ {terms}", TRAIN.assign(good=LABELS), **settings).fit(
+        disp=0
+    )
+    return above(fitted, lambda people: fitted.predict(people.reset_index()), threshold=0.7)
+
+
+@member("additive", heavy=True)
+def statsmodels_formula():
+    return formula(
+        "logit", "np.log(income) + debt + I(debt**2) + age*schooling + C(degree) + housing"
+    )
+
+
+@member("linear", heavy=True)
+def statsmodels_probit():
+    return formula("probit", "income + debt + schooling + degree + housing")
+
+
+@member("called", heavy=True)
+def statsmodels_glm_with_an_interaction():
+    import statsmodels.api as sm
+
+    return formula(
+        "glm", "income*debt + schooling + degree + housing", family=sm.families.Binomial()
+    )
+
+
+def of_keras(functional, *layers):
+    os.environ["KERAS_BACKEND"] = "torch"
+    import keras
+
+    keras.utils.set_random_seed(0)
+    rows = TRAIN[NUMBERS].to_numpy("float32")
+    stack = [keras.layers.Normalization(mean=SCALED[0], variance=SCALED[1] ** 2)]
+    stack += [getattr(keras.layers, name)(*arguments) for name, *arguments in layers]
+    output = start = keras.Input((5,))
+    for layer in stack if functional else ():
+        output = layer(output)
+    model = keras.Model(start, output) if functional else keras.Sequential([start, *stack])
+    model.compile(keras.optimizers.Adam(0.05), "binary_crossentropy")
+    model.fit(rows, LABELS.to_numpy(), epochs=4, batch_size=200, verbose=0)
+
+    def probability(people):
+        return model.predict(people.to_numpy("float32"), batch_size=10**6, verbose=0)[:, 0]
+
+    return above(model, probability, TRAIN[NUMBERS])
+
+
+@member("network", heavy=True)
+def keras_with_batch_norm_and_dropout():
+    hidden = ("Dense", 8, "relu"), ("BatchNormalization", -1, 0.5), ("Dropout", 0.1)
+    return of_keras(False, *hidden, ("Dense", 4), ("LeakyReLU",), ("Dense", 1, "sigmoid"))
+
+
+@member("network", heavy=True)
+def keras_functional():
+    return of_keras(True, ("Dense", 8, "tanh"), ("Dense", 1), ("Activation", "sigmoid"))
+
+
+@member("module", heavy=True)
+def keras_with_swish():
+    return of_keras(False, ("Dense", 8, "swish"), ("Dropout", 0.1), ("Dense", 1, "sigmoid"))
+
+
+def exported(model, table, **options):
+    from skl2onnx import to_onnx
+
+    return to_onnx(model, table[:1], options=options or None)
+
+
+@member("called", heavy=True)
+def onnx_with_named_inputs():
+    table = TRAIN.astype(dict.fromkeys(NUMBERS, "float32"))
+    model = fit(LogisticRegression(), train=table, labels=np.where(LABELS, "good", "bad"))
+    entry = predicts(model, favourable="good")
+    return Entry(exported(model, table), entry.answer, TRAIN, entry.settings)
+
+
+@member("called", heavy=True)
+def onnx_session_of_a_perceptron():
+    import onnxruntime
+
+    rows = TRAIN[NUMBERS].to_numpy("float32")
+    model = make_pipeline(steps.StandardScaler(), perceptron()).fit(rows, 2 - LABELS)
+    session = onnxruntime.InferenceSession(exported(model, rows, zipmap=False).SerializeToString())
+
+    def answer(people):
+        labels, probabilities = session.run(None, {"X": people.to_numpy("float32")})
+        return probabilities[:, 0], labels == 1
+
+    return Entry(session, answer, TRAIN[NUMBERS], {"favourable": 1})
