@@ -1,4 +1,4 @@
-"""Run the library's tests with the oldest release of each dependency that pyproject.toml allows.
+"""Run the tests with the oldest release of each dependency that pyproject.toml allows.
 
     python tests/check_minimums.py
 
@@ -14,7 +14,6 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 ENVIRONMENT = ROOT / ".venv-minimums"
 FOR_TESTS = ("pytest", "pytest-xdist", "hypothesis", "cvxpy", "lightgbm", "xgboost", "openpyxl")
-TESTS = ("tests/core", "tests/methods", "tests/models", "tests/user", "tests/l2o/test_implicit.py")
 
 
 def python(*arguments):
@@ -25,7 +24,8 @@ def python(*arguments):
 
 
 project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-oldest = [requirement.replace(">=", "==") for requirement in project["dependencies"]]
+declared = [*project["dependencies"], *project["optional-dependencies"]["pipeline"]]
+oldest = [requirement.replace(">=", "==") for requirement in declared]
 venv.create(ENVIRONMENT, with_pip=True)
 python("pip", "install", "--quiet", *oldest, *FOR_TESTS, "--editable", ".")
-python("pytest", "--numprocesses=2", "--quiet", *TESTS)
+python("pytest", "--numprocesses=2", "--quiet")

@@ -51,6 +51,7 @@ def near(*values):
         (lambda x: (x / 20).sigmoid().clamp(0.01, 0.99), "probability", 0),
         (lambda x: ((x / 20).sigmoid() + ((x - 2) / 20).sigmoid()) / 2, "probability", 1),
         (lambda x: torch.cat([(x / 9).sigmoid() * 0.9, (x / 9).sigmoid()], 1), "probability", 0),
+        (lambda x: 0.98 * (x / 20).sigmoid() + 0.01, "probability", 0),
         (lambda x: -(x - 9).abs(), "logit", None),
     ],
 )

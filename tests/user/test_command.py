@@ -163,3 +163,12 @@ def test_safe_model_formats(name, tmp_path):
     rules, some = er.Features.from_data(table, ["income"]), table.head(5)
     ours, theirs = (er.audit(m, some, some, rules, draws=100) for m in (load_model(path), lender))
     pd.testing.assert_frame_equal(ours, theirs)
+
+
+@pytest.mark.parametrize("command", ["", "init", "advise", "audit", "learn"])
+def test_help(command):
+    assert "Usage:" in run(f"{command} --help")
+
+
+def test_a_missing_argument_is_named():
+    assert "applicants" in run(f"advise {__file__}", code=2).lower()

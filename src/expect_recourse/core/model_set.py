@@ -7,20 +7,22 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from expect_recourse.core.model import Model, Rows, autograd, per_row
+from expect_recourse.core.model import Model, Rows, Structure, autograd, per_row
 
 
 @dataclass(frozen=True)
 class ModelSet(Model):
     """Each member keeps its own short cuts, and only their scores are combined."""
 
-    members: tuple[Model, ...]
+    members: tuple[Structure, ...]
     combine: Callable[[Tensor, Tensor], Tensor]
     """The members' scores [n, ..., members] and the `constants` [n, ..., k] -> logits [n, ...]."""
     constants: Tensor
     """[n, k]: whatever else `combine` needs of each row, such as its cut-offs."""
     is_smooth: bool = True
     """Autograd can pass through `combine`."""
+    direction: int = 0
+    """1 if `combine` is known to rise with every score, and -1 if it falls."""
 
     @property
     def kind(self) -> str:  # type: ignore[override]
@@ -56,6 +58,13 @@ class ModelSet(Model):
     def logits_with(self, points: Tensor, columns: Tensor, values: Tensor) -> Tensor:
         scores = (member.logits_with(points, columns, values) for member in self.members)
         return self._combined(_stacked(scores))
+
+    def highest_logit(self, lower: Tensor, upper: Tensor) -> Tensor:
+        if not self.direction:
+            return super().highest_logit(lower, upper)
+        facing = (member.rescaled(self.direction, torch.zeros(())) for member in self.members)
+        best = _stacked(member.highest_logit(lower, upper) for member in facing)
+        return self._combined(self.direction * best)
 
     def take(self, rows: Rows) -> Self:
         members = tuple(member.take(rows) for member in self.members)

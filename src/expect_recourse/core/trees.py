@@ -9,10 +9,15 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
+from expect_recourse.core.blocks import row_blocks
 from expect_recourse.core.model import Rows, Structure
+from expect_recourse.core.workers import map_blocks, worker_count
 
 # In float64 a value can sit exactly on a threshold, and must not cross it by a rounding error.
 _TIE = 1e-14
+_TREES_IN_CACHE = 128
+# In points times trees. Walking a tree at all costs as much as so many points do.
+_WORTH_A_THREAD, _POINTS_PER_WALK = 2**23, 128
 
 
 class Tree(NamedTuple):
@@ -164,7 +169,17 @@ class Trees(Structure):
         varied = self._as_seen(moved.add_(rest[:, moving, None]), moving)
         fixed = self._as_seen(rest[..., None], slice(None))[..., 0]
         sums = np.zeros((len(points), values.shape[2]))
-        add_leaves(self.ensemble.nodes, slot, fixed, varied, sums)
+        nodes = self.ensemble.nodes
+
+        def add(rows: slice) -> None:
+            for first in range(0, len(nodes.roots), _TREES_IN_CACHE):
+                some = nodes._replace(roots=nodes.roots[first : first + _TREES_IN_CACHE])
+                add_leaves(some, slot, fixed[rows], varied[rows], sums[rows])
+
+        is_large = len(nodes.roots) * (sums.size + _POINTS_PER_WALK * len(sums)) > _WORTH_A_THREAD
+        workers = worker_count(self, self.bias.device) if is_large else 1
+        blocks = list(row_blocks(len(sums), 1, self.bias.device, 4 * workers if is_large else 1))
+        list(map_blocks(add, blocks, workers))
         return torch.from_numpy(sums).mul_(self.scale).add_(self.bias[:, None]).to(points)
 
     def _as_seen(self, products: Tensor, inputs: Rows) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import torch
 
-from expect_recourse.core.problem import Problem
+from expect_recourse.core.model import Model
 
 Result = TypeVar("Result")
 
@@ -14,9 +14,9 @@ Result = TypeVar("Result")
 _MOST_WORKERS = 8
 
 
-def worker_count(problem: Problem) -> int:
+def worker_count(model: Model, device: torch.device) -> int:
     """As many as torch has threads. Other models run users' code, which may not allow it."""
-    if problem.model.is_self_contained and problem.origin.is_cpu:
+    if model.is_self_contained and device.type == "cpu":
         return min(torch.get_num_threads(), _MOST_WORKERS)
     return 1
 

@@ -75,6 +75,10 @@ def _count_on_fresh_draws(problem: Problem, targets: Tensor, draws: int) -> Tens
     size = min(_MOST_ROWS_PER_SET, len(problem) // _SETS_OF_DRAWS + 1)
     blocks = [slice(start, start + size) for start in range(0, len(problem), size)]
     refusals = torch.zeros(len(problem), dtype=torch.long, device=targets.device)
-    for rows, counts in zip(blocks, map_blocks(count, blocks, worker_count(problem)), strict=True):
+    for rows, counts in zip(
+        blocks,
+        map_blocks(count, blocks, worker_count(problem.model, problem.origin.device)),
+        strict=True,
+    ):
         refusals[rows] = counts
     return refusals

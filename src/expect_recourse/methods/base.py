@@ -50,7 +50,13 @@ class Method(Settings, ABC):
         plans = Plans.none(problem, Status.INVALID_INPUT)
         workers = 1
         if self.rows_worth_a_thread:
-            workers = max(1, min(worker_count(problem), len(problem) // self.rows_worth_a_thread))
+            workers = max(
+                1,
+                min(
+                    worker_count(problem.model, problem.origin.device),
+                    len(problem) // self.rows_worth_a_thread,
+                ),
+            )
 
         def answer(block: slice) -> int:
             origin = problem.origin[block]

@@ -1,8 +1,8 @@
 """The inner loops over a tree ensemble, whose arrays `core.trees.Nodes` explains.
 
 One person's points share their frozen inputs and mostly lie close together, so at most nodes they
-all go the same way. They go down each tree as a group, and are looked at one by one only at a split
-that falls within their range.
+all go the same way. They go down each tree as a group, which divides only at a split that falls
+within their range. A group is a mask over the points, so that its loops are vectorised.
 """
 
 from typing import Any
@@ -11,7 +11,7 @@ import numpy as np
 
 from expect_recourse.core.kernels.compiling import compiled
 
-_POINTS_IN_CACHE = 2048
+_POINTS_IN_CACHE = 512
 
 
 @compiled()
@@ -21,8 +21,9 @@ def add_leaves(
     """Input j of point s is `moved[row, slot[j], s]`, or `fixed[row, j]` where the slot is -1."""
     roots, children, feature, threshold, missing_left, value, levels, goes_left = nodes
     lowest, highest = np.empty(moved.shape[1]), np.empty(moved.shape[1])
-    order, spare = np.empty(_POINTS_IN_CACHE, np.uint32), np.empty(_POINTS_IN_CACHE, np.uint32)
-    waiting = np.empty((_POINTS_IN_CACHE, 3), np.int64)  # groups are disjoint and never empty
+    # The groups that wait for their turn are disjoint and never empty, so there are few enough.
+    groups = np.empty((_POINTS_IN_CACHE + 1, _POINTS_IN_CACHE), np.uint8)
+    waiting = np.empty((_POINTS_IN_CACHE + 1, 2), np.int64)
     sides = np.empty(_POINTS_IN_CACHE)
     for row in range(len(sums)):
         for first in range(0, sums.shape[1], _POINTS_IN_CACHE):
@@ -33,23 +34,21 @@ def add_leaves(
                 for x in moved[row, j, first : first + count]:
                     low, high = (min(low, x), max(high, x)) if x == x else (-np.inf, np.inf)
                 lowest[j], highest[j] = low, high
-            for s in range(count):
-                order[s] = s
             for root in roots:
-                node, start, stop, depth = root, 0, count, 0
+                node, size, depth = root, count, 0
                 while True:
                     j, cut = feature[node], threshold[node]
                     if j < 0:
                         leaf = value[node]
-                        if stop - start == count:
+                        if size == count:
                             shared += leaf
                         else:
-                            for point in order[start:stop]:
-                                totals[point] += leaf
+                            for s in range(count):
+                                totals[s] += leaf * groups[depth, s]
                         if depth == 0:
                             break
                         depth -= 1
-                        node, start, stop = waiting[depth, 0], waiting[depth, 1], waiting[depth, 2]
+                        node, size = waiting[depth, 0], waiting[depth, 1]
                         continue
                     k = slot[j]
                     if k < 0 or lowest[k] == highest[k]:
@@ -58,24 +57,34 @@ def add_leaves(
                             node = children[node, int(x > cut)]
                         else:
                             node = children[node, _side(x, node, missing_left, levels, goes_left)]
-                    elif highest[k] < cut or lowest[k] > cut:
+                        continue
+                    if highest[k] < cut or lowest[k] > cut:
                         node = children[node, int(lowest[k] > cut)]
-                    else:
-                        inputs, group = moved[row, k, first:], order[start:stop]
-                        if cut != cut:
-                            for point in group:
-                                x = inputs[point]
-                                sides[point] = _side(x, node, missing_left, levels, goes_left)
-                            middle = start + _partition(sides, 0.5, False, group, spare)
-                        else:
-                            middle = start + _partition(
-                                inputs, cut, missing_left[node], group, spare
+                        continue
+                    inputs = moved[row, k, first : first + count]
+                    if cut != cut or lowest[k] == -np.inf:  # levels, or some are missing
+                        for s in range(count):
+                            x = inputs[s]
+                            is_plain = cut == cut and x == x
+                            sides[s] = (
+                                x > cut
+                                if is_plain
+                                else _side(x, node, missing_left, levels, goes_left)
                             )
-                        if start < middle < stop:
-                            waiting[depth, 0] = children[node, 1]
-                            waiting[depth, 1], waiting[depth, 2] = middle, stop
-                            depth, stop = depth + 1, middle
-                        node = children[node, int(middle == start)]
+                        inputs, cut = sides[:count], 0.5
+                    if size == count:
+                        groups[depth, :count] = 1
+                    lefts = np.uint16(0)
+                    for s in range(count):
+                        left = np.uint8(groups[depth, s] & np.uint8(inputs[s] <= cut))
+                        groups[depth + 1, s] = left
+                        lefts = np.uint16(lefts + left)
+                    if 0 < lefts < size:
+                        for s in range(count):
+                            groups[depth, s] ^= groups[depth + 1, s]
+                        waiting[depth, 0], waiting[depth, 1] = children[node, 1], size - lefts
+                        depth, size = depth + 1, int(lefts)
+                    node = children[node, int(lefts == 0)]
             totals += shared
 
 
@@ -116,20 +125,3 @@ def _side(
     if x <= -1 or x >= levels[node, 1]:
         return 1
     return int(not goes_left[levels[node, 0] + int(x)])
-
-
-@compiled(inline="always")
-def _partition(
-    inputs: np.ndarray, cut: float, missing_left: bool, group: np.ndarray, spare: np.ndarray
-) -> int:
-    """Put the points that go left first, and count them. No branch depends on a point."""
-    lefts = rights = np.uint32(0)
-    for point in group:
-        x = inputs[point]
-        goes_left = not x > cut if missing_left else x <= cut
-        group[lefts] = spare[rights] = point
-        lefts, rights = np.uint32(lefts + goes_left), np.uint32(rights + (not goes_left))
-    rest = group[lefts:]
-    for position in range(len(rest)):
-        rest[position] = spare[position]
-    return int(lefts)

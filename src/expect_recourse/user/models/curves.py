@@ -15,6 +15,8 @@ from expect_recourse.user.readers.predictor import Unreadable
 # Both are shares of the function's range.
 _TOLERANCE, _CODE_TOLERANCE = 1e-8, 1e-7
 _MOST_CODES = 10_000
+# Floats are so dense around zero that a jump there is not pursued further than this.
+_TINY = 1e-290
 _FIRST_PIECES, _MOST_PIECES, _SPLITS, _MOST_ROUNDS = 32, 50_000, 8, 40
 _FITTED, _CHECKED = np.array([0, 0.25, 0.75, 1]), np.array([0.1, 0.5, 0.9])
 _FIT = np.linalg.inv(np.vander(_FITTED, increasing=True))
@@ -56,7 +58,7 @@ def likely_codes(low: float, high: float) -> np.ndarray:
 def _pieces(
     function: Function, low: float, high: float, breaks: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    points = np.r_[breaks, 0, low, high]
+    points = np.r_[breaks, -_TINY, 0, _TINY, low, high]
     points = points[(low <= points) & (points <= high)]
     knots = np.unique(
         [*points, *np.nextafter(points, np.inf), *np.linspace(low, high, _FIRST_PIECES)]
@@ -73,7 +75,12 @@ def _pieces(
         size = size or np.ptp(values)
         rises = values - values[:, :1]
         coefficients = rises[:, :4] @ _FIT.T
-        fits = np.abs(coefficients @ _POWERS.T - rises[:, 4:]).max(1) <= _TOLERANCE * size
+        # On a steady climb, no fit beats what the function moves between neighbouring floats.
+        is_steady = (np.diff(np.sort(values), axis=1) > 0).all(1)
+        grain = is_steady * np.abs(rises[:, 3] * np.spacing(stops)) / (stops - starts)
+        misfit = np.abs(coefficients @ _POWERS.T - rises[:, 4:]).max(1)
+        fits = misfit <= _TOLERANCE * size + 4 * grain
+        fits |= (starts >= -_TINY) & (stops <= _TINY)
         coefficients[:, 0] = values[:, 0]
         done.append(np.c_[starts, coefficients][fits])
         if fits.all():

@@ -20,6 +20,7 @@ from expect_recourse.user.models.curves import likely_codes, tabulated
 from expect_recourse.user.models.lender import Lender
 from expect_recourse.user.models.tracing import trace
 from expect_recourse.user.models.translation import Translation, bent_too_early, check_separable
+from expect_recourse.user.readers.links import SHARES
 from expect_recourse.user.readers.predictor import SAME, Part, Unreadable
 
 # A cut-off on a raw score is sought this far from zero, to so many bits, on grids of this size.
@@ -110,19 +111,25 @@ class ExactTranslation(Translation):
         whole = self.in_log_odds(people)
         scored, (member, *others) = replace(whole, combine=score), whole.members
         is_one_sided = sum(end is not None for end in self.approval.ends) == 1
-        if others or not is_one_sided or not isinstance(member, Structure):
+        if others or not is_one_sided:
             return whole, scored
+        if self.link is SHARES and not member.differentiable:  # the search does better in log-odds
+            return replace(whole, direction=self._direction(whole)), scored
         # One score and a monotone link: approval is a cut-off on that score, whose form survives.
         return member.rescaled(*self._raw_cut_off(whole)), scored
 
+    def _direction(self, whole: ModelSet) -> int:
+        """1 if a higher score is better, and otherwise -1."""
+        ends = whole.constants.new_tensor([[-_WIDEST_SCORE], [_WIDEST_SCORE]])
+        return 1 if whole.combine(ends, whole.constants.new_zeros(1, 2)).diff() > 0 else -1
+
     def _raw_cut_off(self, whole: ModelSet) -> tuple[float, Tensor]:
         """The scale and shifts [n] that make the score positive exactly where it is approved."""
+        side = self._direction(whole)
         if self.link is SAME:
-            at_zero, at_one = whole.combine(torch.eye(2).double()[:, None, 1:], whole.constants)
-            return float((at_one - at_zero)[0].sign()) / self.approval.unit, at_zero
+            at_zero = whole.combine(torch.zeros_like(whole.constants[:, :1]), whole.constants)
+            return side / self.approval.unit, at_zero
         cuts, people = whole.constants.unique(dim=0, return_inverse=True)
-        ends = cuts.new_tensor([[-_WIDEST_SCORE], [_WIDEST_SCORE]])
-        side = 1 if (whole.combine(ends, cuts[:1]).diff() > 0).all() else -1
         bits = max(1, (_GRID_POINTS // len(cuts)).bit_length() - 1)
         low, width = cuts.new_full((len(cuts), 1), -_WIDEST_SCORE), 2 * _WIDEST_SCORE
         for _ in range(-(-_BITS // bits)):

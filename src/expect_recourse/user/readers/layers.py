@@ -26,6 +26,11 @@ class Layers:
         is_open = len(self._activations) == len(self._weights)
         return self._activations[-1] if is_open else "linear"
 
+    @property
+    def reweighs_probabilities(self) -> bool:
+        """The last layer is affine in sigmoids, so its output may still be a probability."""
+        return self.ending == "linear" and bool(set(self._activations[-1:]) & set(_SQUASHES))
+
     def affine(self, weight: Any, bias: Any = None) -> None:
         """`x @ weight + bias`"""
         weight = _tensor(weight)

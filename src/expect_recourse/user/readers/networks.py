@@ -26,7 +26,7 @@ def network(
     """`outputs` are for the examples. `ending` is used where the layers cannot be read."""
     try:
         layers = read_layers()
-        ending = _ENDINGS.get(layers.ending)
+        ending = None if layers.reweighs_probabilities else _ENDINGS.get(layers.ending)
         parts, why = [layers.part()], ""
     except Unreadable as error:
         parts, why = [], str(error)

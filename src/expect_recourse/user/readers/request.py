@@ -13,6 +13,8 @@ Ending = Literal["sigmoid", "softmax", "linear"] | None
 
 _ROUNDING = 1e-6
 _SUM_TOLERANCE = 1e-2
+# Outputs that are all positive and go beyond this look like points.
+_LARGEST_LOGIT = 16
 
 
 @dataclass(frozen=True)
@@ -67,24 +69,19 @@ class Request:
                 return "logit"
             if add_up_to_one(seen):
                 return "probability"
-        elif are_shares:
-            # As logits, these would approve everyone in the data's range.
-            if high - low > 0.5 and ending != "linear":
+        elif are_shares and high - low > 0.5:
+            if ending != "linear":  # as logits, these would approve everyone in the data's range
                 return "probability"
         elif self.ends is not None:
-            if not self.ends_are_shares:
+            if not ((self.ends >= 0) & (self.ends <= 1)).all():
                 return "number"
-        elif low < 0 and (high > 0 or ending == "linear"):
+        elif low < 0 < high or (ending == "linear" and (low < 0 or high < _LARGEST_LOGIT)):
             return "logit"
         raise UnusableModel(
             f"Over the data's range the model returns {low:.4g} to {high:.4g}, which can be read "
             "in more than one way. Set output to 'probability' or 'logit' or, for a score to "
             "compare with approve as it is, to 'number'."
         )
-
-    @property
-    def ends_are_shares(self) -> bool:
-        return self.ends is not None and bool(((self.ends >= 0) & (self.ends <= 1)).all())
 
 
 def add_up_to_one(probabilities: np.ndarray) -> bool:

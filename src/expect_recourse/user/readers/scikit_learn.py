@@ -23,6 +23,7 @@ _FORESTS = re.compile(r"(DecisionTree|ExtraTrees?|RandomForest)(Classifier|Regre
 # What scikit-learn's own estimators hold and skops does not list: arrays and plain settings.
 _TRUSTED = re.compile(
     r"numpy\.dtype|collections\.OrderedDict"
+    r"|sklearn\.compose\._column_transformer\._RemainderColsList"
     r"|sklearn\.neural_network\._stochastic_optimizers\.(Adam|SGD)Optimizer"
 )
 
