@@ -54,7 +54,7 @@ methods:
   roar: {max_shift: 0.1}
   arar: {radius: 0.1}
 
-# How the correction of `learned` is trained: see Training in search/correction_training.py.
+# How the correction of `learned` is trained: see CorrectionTraining in solvers/learned/training.py.
 correction: {}
 # `learned` and `certified` are timed on the test rows, and on those rows repeated to this many.
 timing_rows: 10000

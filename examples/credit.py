@@ -3,7 +3,7 @@
     python examples/credit.py
 
 Fetches the data (4 MB), trains a lender's model and advises 1,000 refused applicants. It leaves
-the model, the tables, the rules and the page plans.html in the folder credit/.
+the model, the tables, the rules and the page plans.html in the folder credit/, for the guide.
 """
 
 import shutil
@@ -66,6 +66,7 @@ applicants = test[model.predict_proba(test)[:, 1] <= THRESHOLD].head(1000)
 
 skops.io.dump(model, FOLDER / "model.skops")
 train.to_csv(FOLDER / "train.csv")
+(1 - labels).rename("defaulted").to_csv(FOLDER / "defaults.csv")
 applicants.to_csv(FOLDER / "applicants.csv")
 shutil.copy(Path(__file__).with_name("credit_rules.yaml"), FOLDER / "rules.yaml")
 
@@ -73,6 +74,7 @@ features = er.Features.from_data(train.reset_index(), FOLDER / "rules.yaml")
 plans = er.advise(model, applicants, features, max_invalidation=0.1, threshold=THRESHOLD)
 plans.to_html(FOLDER / "plans.html", group="age")
 
+print(plans.reading)
 print(plans.summary["status"].value_counts().to_string(), end="\n\n")
 for applicant, words in plans.words.head(5).items():
     print(f"{applicant}: {words}")

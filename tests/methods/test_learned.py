@@ -83,7 +83,7 @@ def test_a_saved_correction_gives_the_same_plans(trained, tmp_path):
 
 
 def test_a_correction_of_format_1_still_closes_the_gap():
-    stored = Learned.load(Path(__file__).with_name("correction_format_1.safetensors"))
+    stored = Learned.load(Path(__file__).parents[1] / "stored/correction_format_1.safetensors")
     problem = make_problem(clipped=True).take(slice(0, 100))
     plans = stored.model_copy(update={"certify": False})(problem)
     rates = evaluate(problem, plans.targets).invalidation[plans.found]
