@@ -313,6 +313,9 @@ for _name, _build in {
         favourable=2,
         threshold=0.7,
     ),
+    "perceptron of two labels": lambda: above(
+        model := fit(perceptron(), labels=np.c_[TRAIN["age"] > 40, LABELS]), second(model)
+    ),
     "perceptron of points": lambda: within(
         model := fit(perceptron(MLPRegressor), labels=POINTS / 100), model.predict, 6.2, None
     ),

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from copy import copy
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -41,7 +41,8 @@ _CALLED_BLOCK, _GPU_BLOCK = 2**6, 2**17
 class Reading:
     """How a model was read."""
 
-    kind: Literal["linear", "additive", "trees", "network", "module", "called"] | str
+    kind: str
+    """linear, additive, trees, network, module or called."""
     why: str
     """For `module` and `called`, the reason why there is no exact form."""
     approval: str

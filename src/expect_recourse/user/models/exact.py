@@ -24,7 +24,7 @@ from expect_recourse.user.readers.links import SHARES
 from expect_recourse.user.readers.predictor import SAME, Part, Unreadable
 
 # A cut-off on a raw score is sought this far from zero, to so many bits, on grids of this size.
-_WIDEST_SCORE, _BITS, _GRID_POINTS = 2.0**9, 60, 2**10
+_WIDEST_SCORE, _BITS, _GRID_POINTS = 2.0**20, 70, 2**10
 
 
 class ExactTranslation(Translation):

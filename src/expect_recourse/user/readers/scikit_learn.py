@@ -92,6 +92,8 @@ def _perceptron(model: Any) -> Predictor:
         layers.affine(weight, bias)
     predictor = linked(interface(model), number=_number_link(model.out_activation_))
     compete = model.out_activation_ != "logistic" or model.n_outputs_ == 1
+    if not compete:
+        layers.activate("logistic")
     predict = predictor.predict if compete else None
     return replace(predictor, parts=(layers.part(),), classes_compete=compete, predict=predict)
 
