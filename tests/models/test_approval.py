@@ -13,6 +13,7 @@ from sklearn.multioutput import MultiOutputClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC, LinearSVC
+from xgboost import XGBClassifier
 
 import expect_recourse as er
 
@@ -232,6 +233,7 @@ def test_an_end_for_each_person_through_a_link_that_is_not_linear():
         (points(), {"threshold": 0.6}, "returns a number and no class"),
         (points().predict, {}, "must return probabilities.*approve="),
         (line(), {"approve": (620, None)}, "probability of class 1.*not 620"),
+        (lambda people: expit(people["x"]), {"approve": (None, 8)}, "Write 8% as 0.08"),
         (line(), {"approve": 0.08}, "a pair"),
         (line(), {"approve": (None, None)}, "at least one end"),
         (line(), {"approve": (0.6, 0.2)}, "above its high end"),
@@ -240,7 +242,7 @@ def test_an_end_for_each_person_through_a_link_that_is_not_linear():
         (line().predict, {"approve": (None, 0.1)}, "gives classes"),
         (line(kind=LinearSVC), {"approve": (0.9, None)}, "decision_function"),
         (line(), {"threshold": [0.5]}, "1 values for 2 people"),
-        (line(), {"threshold": pd.Series({"ann": 0.5})}, "no number for 'bo'"),
+        (line(), {"threshold": pd.Series({"ann": 0.5})}, "labelled 'bo'"),
         (line(), {"threshold": "regoin"}, "Did you mean 'region'"),
         (line(), {"output": "probabilty"}, "Did you mean 'probability'"),
         (line(), {"output": "number"}, "returns a logit"),
@@ -265,3 +267,28 @@ def test_the_method_that_was_asked_for_runs_or_there_is_an_error():
         ValueError, match=r"Wachter needs the model's gradient.*no reader for Cautious"
     ):
         er.advise(line(kind=Cautious), PEOPLE, NOISY, method="wachter")
+
+
+def test_a_booster_with_a_raw_objective_can_be_read_as_log_odds():
+    model = XGBClassifier(objective="binary:logitraw", n_estimators=9, n_jobs=1)
+    model.fit(LINE, LINE["x"] > 1)
+    with pytest.raises(ValueError, match="set output to 'logit'"):
+        targets(model)
+    advice = er.advise(model, PEOPLE, EXACT, output="logit")
+    assert advice.targets["x"].tolist() == near(1, 5, by=0.1)
+    assert "taking its output for log-odds" in advice.reading.approval
+
+
+@pytest.mark.heavy
+def test_statsmodels_turns_a_boolean_round_and_drops_an_offset():
+    import statsmodels.api as sm
+    import statsmodels.formula.api as smf
+
+    data = LINE.assign(bad=LINE["x"] + np.random.default_rng(0).logistic(size=len(LINE)) > 0)
+    flags, numbers = (
+        smf.glm("bad ~ x", table, family=sm.families.Binomial()).fit()
+        for table in (data, data.astype({"bad": int}))
+    )
+    assert targets(flags, approve=(None, 0.1)) == targets(numbers, approve=(None, 0.1))
+    with pytest.raises(ValueError, match="fitted with an offset"):
+        targets(sm.Logit(data["bad"], LINE, offset=LINE["x"] / 2).fit(disp=0))

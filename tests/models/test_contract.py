@@ -36,6 +36,7 @@ def test_the_contract(name, kind):
     attempts = plans.iloc[np.arange(len(plans)).repeat(2000)].reset_index(drop=True)
     for column, (deviation, *limits) in NOISE.items():
         attempts[column] = random.normal(attempts[column], deviation).clip(*limits)
+    attempts["income"] = attempts["income"].round()
     assert (~entry.answer(attempts)[1]).reshape(len(plans), -1).mean(1).max() < 0.125
 
 
@@ -59,11 +60,8 @@ def translation_equals_the_original(entry, people, features, kind):
         np.testing.assert_allclose(scorer.logit(points).ravel(), scores, rtol=1e-5, atol=1e-5)
     # float32 may round the other way at the very edge, but an exact tie has its side.
     is_clear = ((logits.abs() > 1e-4) | (logits.abs() < 1e-7)).ravel().numpy()
-    is_tied_class = (
-        (logits.ravel() < 0) & (logits.ravel() > -1e-7) & ("approve" not in entry.settings)
-    )
     differs = (logits.ravel() > 0).numpy() != approved
-    assert not (differs & is_clear & ~is_tied_class.numpy()).any()
+    assert not (differs & is_clear).any()
     assert 0.02 < approved.mean() < 0.98
 
     varied = torch.tensor([0, 1])

@@ -79,6 +79,19 @@ def test_xgboosts_mark_for_a_missing_value_is_asked_for_where_it_matters(mark, b
     np.testing.assert_allclose(scores(), model.predict_proba(table.head(12))[:, 1], atol=1e-6)
 
 
+def test_empty_cells_in_one_column_do_not_hide_a_mark_in_another():
+    table = zoo.GAPPY[NUMBERS].fillna({"income": -999})
+    zoo.xgboost(missing=-999).fit(table, LABELS).save_model("m.json")
+    assert "missing values in 'income'" in advise("m.json", table=table, code=1)
+
+
+def test_lightgbms_ordered_category_of_numbers_from_a_csv_file():
+    model = zoo.lightgbm().fit(TABLE.astype(zoo.YEARS), LABELS)
+    model.booster_.save_model("m.txt")
+    advise("m.txt")
+    np.testing.assert_allclose(scores(), model.predict_proba(TABLE[:12].astype(zoo.YEARS))[:, 1])
+
+
 def test_xgboost_with_empty_cells_needs_no_mark():
     zoo.xgboost().fit(zoo.GAPPY[NUMBERS], LABELS).save_model("m.ubj")
     assert "read as: trees" in advise("m.ubj", table=zoo.GAPPY[NUMBERS])

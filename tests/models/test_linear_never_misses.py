@@ -44,7 +44,7 @@ def true_rates(model, rules):
     deviations = [rules.get(name, {}).get("noise", 0) for name in NAMES]
     draws = np.random.default_rng(0).normal(0, deviations, (6000, 4))
     terms = [
-        weight * (np.arange(TOP + 1)[:, None] + draws[:, j]).clip(0, TOP)
+        weight * (np.arange(TOP + 1)[:, None] + draws[:, j]).round().clip(0, TOP)
         for j, weight in enumerate(model.coef_[0])
     ]
     logits = sum(term[GRID[name]] for name, term in zip(NAMES, terms, strict=True))

@@ -37,6 +37,7 @@ GAPPY = TRAIN.assign(
     income=TRAIN["income"].mask(TRAIN.index % 7 == 0), age=TRAIN["age"].mask(TRAIN.index % 5 == 0)
 )
 NATIVE = GAPPY.astype(dict.fromkeys([*CATEGORIES, "dependents"], "category"))
+YEARS = {"schooling": pd.CategoricalDtype(range(8, 19), ordered=True)}
 GRADES = np.digitize(true_score(TRAIN), [0.3, 0.7])
 POINTS = 600 + 40 * np.log(true_score(TRAIN) / (1 - true_score(TRAIN)))
 SCALED = TRAIN[NUMBERS].mean().to_numpy(), TRAIN[NUMBERS].std().to_numpy()
@@ -253,6 +254,15 @@ for _name, _build in {
                 ensemble.ExtraTreesClassifier(8, random_state=0), threshold=0.5
             )
         )
+    ),
+    "forest whose ties go to class 0": lambda: predicts(
+        fit(ensemble.ExtraTreesClassifier(4, random_state=0), labels=1 - LABELS), favourable=0
+    ),
+    "forest whose grades tie": lambda: predicts(
+        fit(ensemble.ExtraTreesClassifier(4, random_state=0), labels=2 - GRADES), favourable=0
+    ),
+    "lightgbm, an ordered category of numbers": lambda: predicts(
+        lightgbm().fit(TRAIN[NUMBERS].astype(YEARS), LABELS), TRAIN[NUMBERS].astype(YEARS)
     ),
     "gradient boosting": lambda: predicts(
         fit(ensemble.GradientBoostingClassifier(n_estimators=12, learning_rate=0.4))

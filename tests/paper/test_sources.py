@@ -18,6 +18,9 @@ SHA256 = hashlib.sha256(CONTENT).hexdigest()
 
 class Publisher(BaseHTTPRequestHandler):
     def do_GET(self):
+        self.server.asked.append(self.path)
+        if self.path == "/busy":
+            self.path = "/good" if len(self.server.asked) > 2 else "/cut"
         body = {"/good": CONTENT, "/corrupt": CONTENT[::-1], "/cut": CONTENT[:50]}.get(self.path)
         self.send_response(200 if body else 404)
         self.send_header("Content-Length", str(len(CONTENT) if body else 0))
@@ -27,8 +30,10 @@ class Publisher(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def server(monkeypatch):
+    monkeypatch.setattr("expect_recourse.paper.sources.RETRY_PAUSES", (0, 0))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with HTTPServer(("127.0.0.1", 0), Publisher) as http:
+        http.asked = []
         threading.Thread(target=http.serve_forever, args=(0.01,), daemon=True).start()
         yield f"http://127.0.0.1:{http.server_port}"
         http.shutdown()
@@ -57,8 +62,9 @@ def in_wheel(sha256, requirement="carrier==1.0"):
     return Source(sha256=SHA256, archive=archive, member="carrier/table.csv")
 
 
-def test_the_publisher_route_fetches_the_file(server, tmp_path):
-    fetch(tmp_path / "t.csv", Source(sha256=SHA256, url=f"{server}/good"), "publisher", tmp_path)
+@pytest.mark.parametrize("page", ["good", "busy"])
+def test_the_publisher_route_fetches_the_file_and_tries_again(server, tmp_path, page):
+    fetch(tmp_path / "t.csv", Source(sha256=SHA256, url=f"{server}/{page}"), "publisher", tmp_path)
     assert [path.read_bytes() for path in files_in(tmp_path)] == [CONTENT]
 
 

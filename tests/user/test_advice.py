@@ -117,7 +117,7 @@ def test_without_noise_the_plan_is_the_cheapest_of_all(kind):
         every = pd.DataFrame(options, columns=list(rules)).assign(**person.drop(list(rules)))
         cost = (every["income"] - person["income"]) / 1000
         cost += abs(every["schooling"] - person["schooling"]) / 3
-        cost += 0.7 * (every["degree"] != person["degree"])
+        cost += 0.7 * (every["degree"].map(DEGREES.index) - DEGREES.index(person["degree"]))
         best = cost[model(kind).predict(every) == 1].min()
         assert summary.loc[label, "cost"] == pytest.approx(best, rel=1e-9 if kind == "lr" else 0.1)
 
@@ -268,7 +268,7 @@ def test_noise_is_clipped_to_what_a_column_can_be():
     result = er.audit(
         lambda p: p["late"].between(0, 1).astype(float), late[3:], late[3:] * 0, rules
     )
-    assert result["invalidation"].item() == pytest.approx(norm.sf(1), abs=0.015)
+    assert result["invalidation"].item() == pytest.approx(norm.sf(1.5), abs=0.01)
 
 
 @pytest.mark.parametrize(

@@ -122,5 +122,7 @@ def test_codes_that_the_model_knows_as_text_may_come_as_numbers():
     assert found(advice).any()
     expected = scores(lender, advice.targets.astype({"dependents": str}))
     np.testing.assert_allclose(advice.summary["score_after"], expected)
-    with pytest.raises(ValueError, match="as text, such as '00'"):
-        er.advise(fitted_on("0" + codes), TRAIN.head(8), rules)
+    padded = fitted_on("0" + codes)
+    np.testing.assert_allclose(
+        er.advise(padded, TRAIN.head(8), rules).summary["score_after"], expected
+    )

@@ -12,7 +12,7 @@ from user import lending
 from user.lending import DEGREES, LABELS, TRAIN, features, found, model, refused, scores
 
 import expect_recourse as er
-from expect_recourse.io.tables import write_table
+from expect_recourse.io.writing import write_table
 from expect_recourse.methods import METHODS
 
 KINDS = ["lr", "mlp", "boosted", "forest"]

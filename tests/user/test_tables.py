@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
-from expect_recourse.io.tables import read_table, write_table
+from expect_recourse.io.tables import read_table
+from expect_recourse.io.writing import write_table
 
 CLEAN = pd.DataFrame({"name": ["Zoë", "Lee, C"], "income": [3200, 12450], "debt": [0.45, -1.5]})
 
@@ -20,13 +21,14 @@ def read(tmp_path, content, **options):
     [
         'name,income,debt\nZoë,3200,0.45\n"Lee, C",12450,-1.5',
         "\ufeffname;income;debt\r\nZoë;3200;0,45\r\nLee, C;12450;-1,5\r\n",
-        "sep=;\nname;income;debt\nZoë;3.200;0,45\nLee, C;12.450;-1,5\n",
-        "name\tincome\tdebt\nZoë\t3,200\t.45\nLee, C\t12,450\t-1.5\n",
+        "sep=;\nname;income;debt\nZoë;3.200,00;0,45\nLee, C;12.450;-1,5\n",
+        "name\tincome\tdebt\nZoë\t3,200.0\t.45\nLee, C\t12,450\t-1.5\n",
         "In May\n\nname | income|debt \n Zoë | 3 200 | 0.45\n||\nLee, C|12 450|\u22121.5\n\n",
         'Refused,,,\nname,income,debt,\nZoë,3200,0.45,\n"Lee, C",12450,-1.5,\nTotal,15650,,\n',
         'Refused, May 2026\nname,income,debt\nZoë,3200,0.45\n"Lee, C",12450,-1.5',
     ],
 )
+@pytest.mark.filterwarnings("ignore:The last row holds totals")
 def test_files_as_people_save_them(text, tmp_path):
     assert_frame_equal(read(tmp_path, text), CLEAN, check_exact=True)
 
@@ -36,6 +38,8 @@ def test_files_as_people_save_them(text, tmp_path):
     [
         ("a;b\n1.234;x\n", "'1.234' may have a decimal mark or a thousands mark"),
         ('a,b\n"1,234",x\n', "'1,234' may have"),
+        ("a;b\n3.200;0,45\n12.450;1,5\n", "column 'a', '3.200' may have"),
+        ("a;b\n" + "".join(f"2,{n};1\n" for n in range(100, 200)) + "2,30;1", "'2,100' may have"),
         ("a,a\n1,2\n", "Two columns are named 'a'"),
         ("a,b\n1,2\n3,4,5\n6,7\n", "Row 2 has more cells than the header"),
         ("name,b\nZoë,1\n".encode("cp1252"), "not UTF-8"),

@@ -6,8 +6,9 @@ from typing import Self
 import torch
 from torch import Tensor
 
+from expect_recourse.core.grid import Grid
 from expect_recourse.core.layout import Layout, layout_of
-from expect_recourse.core.model import Rows, per_row
+from expect_recourse.core.model import RowFunction, Rows, per_row
 
 # Stands in for an infinite bound, which would give NaN when multiplied by a weight of zero.
 FAR = 1e15
@@ -35,6 +36,10 @@ class ActionSet:
     """The most features that one plan may change."""
     links: Tensor | None = None
     """[d, d]. A unit of change in column i adds links[i, j] to column j. There are no cycles."""
+    phase: Tensor | None = None
+    """See `Grid`."""
+    constraints: RowFunction | None = None
+    """From targets to slacks [n, ..., constraints], none of which may be negative."""
 
     @classmethod
     def create(
@@ -48,6 +53,8 @@ class ActionSet:
         categories: tuple[slice, ...] = (),
         max_changes: int | None = None,
         links: Tensor | None = None,
+        phase: Tensor | None = None,
+        constraints: RowFunction | None = None,
     ) -> Self:
         """Bounds are on values; they and the mask `frozen` are [d] or [n, d].
 
@@ -66,8 +73,12 @@ class ActionSet:
             most[:, columns] = most[:, columns].minimum(1 - origin[:, columns])
         if frozen is not None:
             least, most = least.masked_fill(frozen, 0), most.masked_fill(frozen, 0)
-        least, most = -round_down(-least, steps), round_down(most, steps)
-        return cls(origin, least, most, steps, categories, max_changes, links)
+        least, most = Grid(steps, phase).ceil(least), Grid(steps, phase).floor(most)
+        return cls(origin, least, most, steps, categories, max_changes, links, phase, constraints)
+
+    @property
+    def grid(self) -> Grid:
+        return Grid(self.step, self.phase)
 
     def target(self, change: Tensor) -> Tensor:
         """Where a change [n, ..., d] leads."""
@@ -103,7 +114,7 @@ class ActionSet:
     def snap(self, change: Tensor) -> Tensor:
         """Move each feature of a change [n, ..., d] to its nearest allowed value."""
         change = self.clamp(change)
-        snapped = round_down(change + self.step / 2, self.step)
+        snapped = self.grid.nearest(change)
         if not self.categories:
             return snapped
         layout, origin = self.layout, per_row(self.origin, change)
@@ -135,7 +146,7 @@ class ActionSet:
             size = size + size @ self.links.abs()
         precision = torch.finfo(change.dtype)
         tolerance = 16 * (precision.eps * size + precision.tiny**0.5)
-        nearest = round_down(self.clamp(change) + self.step / 2, self.step)
+        nearest = self.grid.nearest(self.clamp(change))
         broken = ~((change - nearest).abs() <= tolerance).all(-1) | ~target.isfinite().all(-1)
         if self.categories:
             broken |= (
@@ -144,13 +155,21 @@ class ActionSet:
         if self.max_changes is not None:
             changed = (change.abs() > tolerance).to(change.dtype) @ self.layout.membership
             broken |= changed.count_nonzero(-1) > self.max_changes
+        if self.constraints is not None:
+            broken |= ~(self.constraints(target) >= 0).all(-1)
         return broken
 
     def take(self, rows: Rows) -> Self:
         origin, least, most = (
             take_rows(part, rows) for part in (self.origin, self.least, self.most)
         )
-        return replace(self, origin=origin, least=least, most=most)
+        phase, constraints = (
+            self.grid.take(rows).phase,
+            self.constraints and self.constraints.take(rows),
+        )
+        return replace(
+            self, origin=origin, least=least, most=most, phase=phase, constraints=constraints
+        )
 
     def to(self, device: torch.device | str) -> Self:
         return replace(
@@ -160,17 +179,9 @@ class ActionSet:
             most=self.most.to(device),
             step=self.step.to(device),
             links=None if self.links is None else self.links.to(device),
+            phase=None if self.phase is None else self.phase.to(device),
+            constraints=self.constraints and self.constraints.to(device),
         )
-
-
-def round_down(amount: Tensor, step: Tensor) -> Tensor:
-    """The largest whole number of steps up to `amount`; unchanged where the step is 0."""
-    # Dividing and multiplying by a tiny power of two is exact, so it stands in for no step.
-    size = step.clamp(min=torch.finfo(amount.dtype).tiny ** 0.5)
-    steps = amount / size
-    # 0.3 / 0.1 is just under 3 in floating point, and still means three steps.
-    nudge = 4 * torch.finfo(amount.dtype).eps
-    return steps.add_(steps.abs().clamp_(max=0.01 / nudge), alpha=nudge).floor_().mul_(size)
 
 
 def take_rows(tensor: Tensor, rows: Rows) -> Tensor:

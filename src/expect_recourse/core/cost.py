@@ -1,10 +1,19 @@
 """What a change costs."""
 
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from functools import cached_property
+from typing import Literal, NamedTuple, Self
 
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
+
+
+class Order(NamedTuple):
+    """A category whose price is paid for each level that a change moves."""
+
+    columns: slice
+    ranks: tuple[float, ...]
 
 
 @dataclass(frozen=True)
@@ -17,6 +26,7 @@ class Cost:
 
     weights: Tensor
     norm: Literal[1, 2] = 1
+    orders: tuple[Order, ...] = ()
 
     def __post_init__(self) -> None:
         if self.norm not in (1, 2):
@@ -26,12 +36,30 @@ class Cost:
 
     def __call__(self, change: Tensor) -> Tensor:
         """[..., d] -> [...]"""
-        if self.norm == 1:
+        if self.norm == 1 and not self.orders:
             return change.abs() @ self.weights
-        return torch.linalg.vector_norm(change * self.weights, dim=-1)
+        return torch.linalg.vector_norm(self.weighted(change), self.norm, dim=-1)
+
+    def weighted(self, change: Tensor) -> Tensor:
+        """[..., d]: what the norm is taken of. An ordered category's is in its first column."""
+        return change @ self._matrix if self.orders else change * self.weights
+
+    @cached_property
+    @torch.inference_mode(False)
+    def _matrix(self) -> Tensor:
+        matrix = torch.diag(self.weights)
+        for columns, ranks in self.orders:
+            price = self.weights[columns.start] * 2 ** (1 / self.norm)
+            matrix[columns] = 0
+            matrix[columns, columns.start] = price * self.weights.new_tensor(ranks)
+        return matrix
 
     def gradient(self, change: Tensor) -> Tensor:
         """[..., d] -> [..., d], and zero at no change."""
+        if self.orders:
+            parts = self.weighted(change)
+            slopes = parts.sign() if self.norm == 1 else normalize(parts, dim=-1)
+            return slopes @ self._matrix.T
         if self.norm == 1:
             return change.sign().mul_(self.weights)
         return change * self.weights**2 / self(change).clamp(min=1e-12)[..., None]

@@ -43,7 +43,7 @@ def closed_form_invalidation(model: Model, noise: Noise, targets: Tensor) -> Ten
     Exact for a linear model under additive Gaussian noise. Otherwise it is no bound.
     """
     logits, gradient = model.logit_and_gradient(targets)
-    return gaussian_invalidation(logits.double(), noise.spread(gradient).double())
+    return gaussian_invalidation(logits.double(), noise.spread(gradient, targets).double())
 
 
 def gaussian_invalidation(logits: Tensor, spread: Tensor) -> Tensor:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import torch
@@ -93,6 +93,29 @@ class Function(Model):
         if not self.differentiable:
             return super().logit_and_gradient(points)
         return autograd(self.logit, points)
+
+
+@dataclass(frozen=True)
+class RowFunction:
+    """A torch function of some columns of a point, and of constants that belong to its row."""
+
+    function: Callable[[Tensor, Tensor], Tensor]
+    """[n, ..., len(columns)] and [n, ..., k] -> [n, ..., outputs]"""
+    columns: Tensor
+    constants: Tensor
+    """[n, k]"""
+
+    def __call__(self, points: Tensor) -> Tensor:
+        return self.of_columns(points.index_select(-1, self.columns))
+
+    def of_columns(self, values: Tensor) -> Tensor:
+        return self.function(values, per_row(self.constants, values))
+
+    def take(self, rows: Rows) -> Self:
+        return replace(self, constants=self.constants[rows])
+
+    def to(self, device: torch.device | str) -> Self:
+        return replace(self, columns=self.columns.to(device), constants=self.constants.to(device))
 
 
 def autograd(logit: Callable[[Tensor], Tensor], points: Tensor) -> tuple[Tensor, Tensor]:

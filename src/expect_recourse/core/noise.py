@@ -1,8 +1,9 @@
 """How imprecisely a plan is followed."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Self
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
@@ -10,11 +11,21 @@ from torch import Tensor
 from expect_recourse.core.model import Model, Rows, per_row
 
 
+class Growth(NamedTuple):
+    """Noise that grows with the change asked. A draw is multiplied by
+    sqrt(floor ** 2 + (slope * (target - origin)) ** 2). Each part is [n, d].
+    """
+
+    origin: Tensor
+    floor: Tensor
+    slope: Tensor
+
+
 @dataclass(frozen=True)
 class Noise:
     """Gaussian noise `z @ factor`, with z standard normal and `factor` [k, d].
 
-    An attempt is the plan plus noise, clipped to `limits` (lowest and highest, each [n, d]) if any.
+    An attempt is the plan plus noise, which may then be rounded and clipped.
 
     For other noise, override `draw`, or `attempts` and `pull_back`. Closed forms and short cuts are
     then off, and `factor` only tells the search roughly how large the noise is.
@@ -22,6 +33,10 @@ class Noise:
 
     factor: Tensor
     limits: tuple[Tensor, Tensor] | None = None
+    """The lowest and highest attempts, each [n, d]."""
+    grain: Tensor | None = None
+    """[n, d]: attempts are multiples of it, where it is not zero."""
+    growth: Growth | None = None
 
     @classmethod
     def isotropic(cls, variance: float, columns: int, dtype: torch.dtype = torch.float32) -> Self:
@@ -67,22 +82,41 @@ class Noise:
     @property
     def is_additive(self) -> bool:
         """An attempt is the target plus a draw."""
-        return self.is_silent or (self._adds_and_clips and self.limits is None)
+        return self.is_silent or (self._is_ours and self._is_a_plain_sum)
 
     @property
     def is_silent(self) -> bool:
-        return not len(self.factor) and self.is_gaussian and self._adds_and_clips
+        return not len(self.factor) and self.is_gaussian and self._is_ours
 
     @property
-    def _adds_and_clips(self) -> bool:
+    def spares_untouched_columns(self) -> bool:
+        """Only what a plan changes has any noise."""
+        is_ours = self.is_gaussian and self._is_ours
+        return (
+            is_ours
+            and self.growth is not None
+            and not self.growth.floor[:, self._noisy_columns].any()
+        )
+
+    @property
+    def _is_ours(self) -> bool:
         return type(self).attempts is Noise.attempts
+
+    @property
+    def _is_a_plain_sum(self) -> bool:
+        return self.limits is None and self.grain is None and self.growth is None
 
     @property
     def covariance(self) -> Tensor:
         return self.factor.T @ self.factor
 
-    def spread(self, gradient: Tensor) -> Tensor:
-        """sqrt(g' Sigma g), the deviation of a linear function of the noise: [..., d] -> [...]."""
+    def spread(self, gradient: Tensor, targets: Tensor | None = None) -> Tensor:
+        """sqrt(g' Sigma g), the deviation of a linear function of the noise: [..., d] -> [...].
+
+        Noise that grows needs the `targets` [n, d]; without them it is taken at its typical size.
+        """
+        if self.growth is not None and targets is not None:
+            gradient = gradient * self._widths(targets)
         return torch.linalg.vector_norm(gradient @ self.factor.T, dim=-1)
 
     def draw(self, count: int, generator: torch.Generator) -> Tensor:
@@ -114,47 +148,74 @@ class Noise:
 
     def attempts(self, targets: Tensor, draws: Tensor) -> Tensor:
         """Where people aiming at targets [n, d] end up, under draws [S, d] or [n, S, d]."""
-        attempts = targets[:, None] + draws
+        attempts = self._unclipped(targets, draws)
+        if self.grain is not None:
+            # Adding a number this large, and taking it off again, rounds to the grain.
+            large = self.grain[:, None] * (1.5 / torch.finfo(attempts.dtype).eps)
+            attempts = attempts.add_(large).sub_(large)
         if self.limits is None:
             return attempts
         return attempts.clamp_(*(per_row(limit, attempts) for limit in self.limits))
 
+    def _unclipped(self, targets: Tensor, draws: Tensor) -> Tensor:
+        if self.growth is None:
+            return targets[:, None] + draws
+        return torch.addcmul(targets[:, None], draws, self._widths(targets)[:, None])
+
+    def _widths(self, targets: Tensor) -> Tensor:
+        assert self.growth is not None
+        return torch.hypot(self.growth.floor, self.growth.slope * (targets - self.growth.origin))
+
     def pull_back(self, targets: Tensor, draws: Tensor, gradient: Tensor) -> Tensor:
-        """Turn gradients [n, S, d] with respect to the attempts into ones for the targets."""
-        if self.limits is None:
-            return gradient
-        return gradient * self.attempts(targets, draws).eq_(targets[:, None] + draws)
+        """Turn gradients [n, S, d] with respect to the attempts into ones for the targets.
+
+        Rounding is passed over, since targets move by whole grains.
+        """
+        if self.limits is not None:
+            attempts, (low, high) = self._unclipped(targets, draws), self.limits
+            gradient = gradient * attempts.clamp(low[:, None], high[:, None]).eq_(attempts)
+        if self.growth is not None:
+            origin, _, slope = self.growth
+            widening = (slope**2 * (targets - origin) / self._widths(targets)).nan_to_num_(0)
+            gradient = gradient * (1 + draws * widening[:, None])
+        return gradient
 
     def logits(self, model: Model, targets: Tensor, draws: Tensor) -> Tensor:
         """The logits [n, S] of the attempts under draws [S, d], forming as little as it can."""
-        if not self._adds_and_clips:
+        if not self._is_ours:
             return model.logit(self.attempts(targets, draws))
-        if self.limits is None:
+        if self._is_a_plain_sum:
             return model.shifted_logits(targets, draws)
         noisy = self._noisy_columns
-        plan, low, high = (part.index_select(1, noisy) for part in (targets, *self.limits))
+        narrow = self._with_each(lambda part: part.index_select(1, noisy))
         # Each column's draws lie side by side in memory, and so then do its attempts.
-        values = replace(self, limits=(low, high)).attempts(plan, draws.T.index_select(0, noisy).T)
+        values = narrow.attempts(targets.index_select(1, noisy), draws.T.index_select(0, noisy).T)
         return model.logits_with(targets, noisy, values.mT)
 
     def width(self, model: Model) -> int:
         """Roughly how many numbers `logits` holds at once for one attempt."""
-        if not self._adds_and_clips:
+        if not self._is_ours:
             return max(model.width, self.factor.shape[1])
-        return max(model.shifted_width, 0 if self.limits is None else len(self._noisy_columns))
+        return max(model.shifted_width, 0 if self._is_a_plain_sum else len(self._noisy_columns))
 
     @property
     def _noisy_columns(self) -> Tensor:
         return (self.factor.any(0) | (not self.is_gaussian)).nonzero()[:, 0]
 
     def take(self, rows: Rows) -> Self:
-        if self.limits is None:
-            return self
-        return replace(self, limits=(self.limits[0][rows], self.limits[1][rows]))
+        return self if self._is_a_plain_sum else self._with_each(lambda part: part[rows])
 
     def to(self, device: torch.device | str) -> Self:
-        limits = self.limits and (self.limits[0].to(device), self.limits[1].to(device))
-        return replace(self, factor=self.factor.to(device), limits=limits)
+        return replace(self._with_each(lambda part: part.to(device)), factor=self.factor.to(device))
+
+    def _with_each(self, change: Callable[[Tensor], Tensor]) -> Self:
+        """With each of the [n, d] tensors changed."""
+        return replace(
+            self,
+            limits=self.limits and (change(self.limits[0]), change(self.limits[1])),
+            grain=None if self.grain is None else change(self.grain),
+            growth=self.growth and Growth(*map(change, self.growth)),
+        )
 
 
 @lru_cache(maxsize=16)

@@ -1,12 +1,13 @@
 """Match names and levels whatever their letter case and spacing, and suggest what was meant."""
 
 import difflib
+import reprlib
 import unicodedata
 from collections.abc import Hashable, Iterable
 from numbers import Integral, Real
 from typing import Any
 
-_MOST_LISTED = 12
+_MOST_LISTED, _LONGEST_SHOWN = 12, 120
 
 
 def plain(value: object) -> str:
@@ -16,6 +17,20 @@ def plain(value: object) -> str:
     return " ".join(unicodedata.normalize("NFKC", str(value)).split()).casefold()
 
 
+def brief(value: object) -> str:
+    """`repr`, cut short enough for a message."""
+    shortener = reprlib.Repr()
+    shortener.maxstring, shortener.maxlevel = _LONGEST_SHOWN, 2
+    return shortener.repr(value)
+
+
+def _number(value: Any) -> float | None:
+    try:
+        return float(value.replace(",", ".") if isinstance(value, str) else value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
 class Vocabulary:
     """Known names or levels. A spelling that could mean two of them means neither."""
 
@@ -23,6 +38,7 @@ class Vocabulary:
         self.known: list[Any] = list(known)
         self._exact = {value: position for position, value in enumerate(self.known)}
         self._loose: dict[str, int] | None = None
+        self._numbers: dict[tuple[bool, float | None], list[int]] | None = None
 
     def position(self, value: Hashable) -> int:
         """Where the value stands among the known ones, or -1."""
@@ -34,7 +50,21 @@ class Vocabulary:
                 first = self._loose.setdefault(key, position)
                 if first >= 0 and self.known[first] != self.known[position]:
                     self._loose[key] = -1
-        return self._loose.get(plain(value), -1)
+        return self._loose[key] if (key := plain(value)) in self._loose else self._by_value(value)
+
+    def _by_value(self, value: Hashable) -> int:
+        """A number matches text for that number. Two texts, such as 1.1 and 1.10, stay two."""
+        is_text, number = isinstance(value, str), _number(value)
+        if number is None:
+            return -1
+        if self._numbers is None:
+            self._numbers = {}
+            for position, known in enumerate(self.known):
+                self._numbers.setdefault((isinstance(known, str), _number(known)), []).append(
+                    position
+                )
+        found = self._numbers.get((not is_text, number), [])
+        return found[0] if len({self.known[position] for position in found}) == 1 else -1
 
     def get(self, value: Hashable, default: Any = None) -> Any:
         position = self.position(value)
@@ -43,7 +73,7 @@ class Vocabulary:
     def require(self, value: Hashable, complaint: str) -> Any:
         """The known spelling, or a ValueError that reads "<complaint> 'value'. Did you mean"."""
         if self.position(value) < 0:
-            raise ValueError(f"{complaint} {value!r}. {self.hint(value)}")
+            raise ValueError(f"{complaint} {brief(value)}. {self.hint(value)}")
         return self.get(value)
 
     def hint(self, value: Hashable) -> str:

@@ -13,10 +13,16 @@ from expect_recourse.core.problem import Plans, Problem, Status
 from expect_recourse.core.seeds import derive_seed
 from expect_recourse.methods.base import Method
 from expect_recourse.solvers.base import Solver
+from expect_recourse.solvers.constrained import ConstrainedSolver
 from expect_recourse.solvers.gradient.restarts import GradientSolver
 from expect_recourse.solvers.gradient_free import GradientFreeSolver
 from expect_recourse.solvers.linear.clipped import ClippedLinearSolver
 from expect_recourse.solvers.linear.exact import LinearSolver
+from expect_recourse.solvers.pruning import (
+    by_features_used,
+    features_used,
+    without_needless_changes,
+)
 
 SOLVERS = (LinearSolver(), ClippedLinearSolver(), GradientSolver(), GradientFreeSolver())
 """The first that takes a problem gets it."""
@@ -43,13 +49,14 @@ class Certified(Method):
     """About how many a certificate takes. More give slightly cheaper plans. None suits r."""
     solver: Solver | None = Field(default=None, exclude=True)
     """None picks one of `SOLVERS`."""
+    prune: bool = False
+    """Drop each change that a plan can do without, at up to 2% more cost. `advise` sets it."""
 
     def solver_for(self, problem: Problem) -> Solver:
-        if self.solver is None:
-            return next(solver for solver in SOLVERS if solver.takes(problem))
-        if not self.solver.takes(problem):
-            raise ValueError(f"The solver {self.solver.name!r} does not take this model and noise.")
-        return self.solver
+        solver = self.solver or next(solver for solver in SOLVERS if solver.takes(problem))
+        if not solver.takes(problem):
+            raise ValueError(f"The solver {solver.name!r} does not take this model and noise.")
+        return solver if problem.actions.constraints is None else ConstrainedSolver(solver)
 
     def certificate_for(self, problem: Problem) -> Certificate:
         if ExactCertificate.holds_for(problem):
@@ -68,8 +75,20 @@ class Certified(Method):
         plans = Plans.none(problem, Status.INFEASIBLE)
         if len(rows := self._not_ruled_out(problem)):
             part = problem if len(rows) == len(problem) else problem.take(rows)
-            change, solved = self._search(part, part.for_each_row(self.aim(part)))
-            plans.put(rows, self._certify(part, part.actions.target(change), solved))
+            plans.put(rows, self._planned(part))
+        return plans
+
+    def _planned(self, problem: Problem) -> Plans:
+        change, solved = self._search(problem, problem.for_each_row(self.aim(problem)))
+        plans = self._certify(problem, problem.actions.target(change), solved)
+        if not (problem.model.is_linear and problem.noise.spares_untouched_columns):
+            return plans
+        actions, change = problem.actions, problem.actions.change(plans.targets)
+        is_open = (actions.least < actions.most) & ~features_used(problem, actions.snap(change))
+        again = (plans.found & is_open.any(1)).nonzero()[:, 0]
+        for rows, part in by_features_used(problem.take(again), actions.snap(change)[again]):
+            own = self._planned(part)
+            plans.put(again[rows[own.found]], own.take(own.found))
         return plans
 
     @torch.no_grad()
@@ -110,6 +129,12 @@ class Certified(Method):
         draws = self.certificate_for(problem).draws(problem)
         return self.solver_for(problem).search(problem, rates, draws)
 
+    def _pruned(self, problem: Problem, rates: Tensor, change: Tensor, turn: int = 0) -> Tensor:
+        draws = self.certificate_for(problem).draws(problem, turn)
+        if not (self.prune and draws):  # an exact optimum has nothing to spare
+            return change
+        return without_needless_changes(self.solver_for(problem), problem, rates, draws, change)
+
     def _certify(self, problem: Problem, targets: Tensor, hopeful: Tensor) -> Plans:
         """A row that fails is tried again if its search was `hopeful`, or it only just failed."""
         certificate, rate = self.certificate_for(problem), problem.max_invalidation
@@ -117,6 +142,10 @@ class Certified(Method):
         for turn in range(certificate.tries):
             if turn:
                 targets, hopeful = self._repair(problem, targets, turn)
+            if self.prune:
+                aims = problem.for_each_row(certificate.aim(problem, turn))
+                change = problem.actions.snap(problem.actions.change(targets))
+                targets = problem.actions.target(self._pruned(problem, aims, change, turn))
             tested = certificate.test(problem, targets, turn)
             passed = tested.invalidation_bound <= rate
             plans.put(rows[passed], tested.take(passed))
@@ -151,6 +180,8 @@ class Certified(Method):
             affordable = solved & (problem.cost(change) <= budgets)
             best = torch.where(affordable[:, None], change, best)
             low, high = torch.where(affordable, middle, low), torch.where(affordable, high, middle)
+        pruned = self._pruned(problem, torch.special.ndtr(-low), best)
+        best = torch.where((problem.cost(pruned) <= budgets)[:, None], pruned, best)
         plans = certificate.test(problem, problem.actions.target(best))
         bound = self.solver_for(problem).cost_bound(problem, None)
         too_dear = bound.isinf() | (bound > budgets * (1 + _BUDGET_TOLERANCE))

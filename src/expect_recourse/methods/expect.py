@@ -33,7 +33,7 @@ class Expect(Descent):
         self, problem: Problem, targets: Tensor, logits: Tensor, gradient: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Theorem 1. Its denominator is held fixed, which is exact for linear and ReLU models."""
-        spread = problem.noise.spread(gradient)
+        spread = problem.noise.spread(gradient, targets)
         floored = spread.clamp(min=1e-12)
         density = torch.exp(-((logits / floored) ** 2) / 2) / math.sqrt(2 * math.pi)
         return gaussian_invalidation(logits, spread), gradient * (-density / floored)[:, None]

@@ -38,6 +38,8 @@ class Learned(Method):
     """Pass the plans through the certificate; `certified` repairs those that fail."""
     confidence: float = Field(default=0.99, ge=0.5, lt=1)
     iterations: PositiveInt = 12
+    prune: bool = False
+    """As for `certified`."""
 
     @classmethod
     @torch.no_grad()
@@ -85,7 +87,7 @@ class Learned(Method):
         targets = self.search(problem)
         if not self.certify:
             return Plans.where_approved(problem, targets)
-        return Certified(confidence=self.confidence).certify(problem, targets)
+        return Certified(confidence=self.confidence, prune=self.prune).certify(problem, targets)
 
     @torch.no_grad()
     def search(self, problem: Problem) -> Tensor:

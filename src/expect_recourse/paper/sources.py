@@ -4,6 +4,7 @@ import hashlib
 import subprocess
 import sys
 import tempfile
+import time
 import zipfile
 from pathlib import Path
 from typing import Literal
@@ -15,6 +16,9 @@ from expect_recourse.paper.workflow.job import InputError
 from expect_recourse.settings import Settings
 
 Route = Literal["archive", "publisher"]
+RETRY_PAUSES = (1.0, 4.0)
+"""In seconds, for a publisher's address. pip retries by itself."""
+_FINAL_STATUSES = (401, 403, 404, 410)
 _TIMEOUT_SECONDS = 60
 
 
@@ -86,7 +90,15 @@ def _from_publisher(source: Source, path: Path) -> None:
 
     if source.needs_login:
         raise OSError(f"{source.url} needs a login")
-    pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)(source.url, str(path), None)
+    for pause in (*RETRY_PAUSES, None):
+        try:
+            pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)(source.url, str(path), None)
+            return
+        except OSError as error:
+            status = getattr(getattr(error, "response", None), "status_code", None)
+            if pause is None or status in _FINAL_STATUSES:
+                raise
+            time.sleep(pause)
 
 
 def _wheel(archive: Archive, wheels: Path) -> Path:

@@ -200,7 +200,7 @@ def _profile(
     scores = mean + torch.special.ndtri(margin.rates[rows].clamp(max=0.5)).to(mean) * spread
     gains = torch.zeros_like(codes)
     gains[row, option, feature] = scores[len(current) :] - scores[row]
-    costs = (values.abs() * problem.cost.weights) ** problem.cost.norm @ membership
+    costs = problem.cost.weighted(values).abs() ** problem.cost.norm @ membership
     return _Options(values, gains.gather(1, first), costs, spread[: len(current)])
 
 

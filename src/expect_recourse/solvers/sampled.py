@@ -40,14 +40,13 @@ class SampledSolver(Solver):
         return self._settle(problem, rates, draws, start, everyone)
 
     def _explore(self, problem: Problem, rates: Tensor, effort: int) -> Best:
-        count = effort * _few_draws(problem)
-        return self.explore(problem, _margin(problem, rates, count, _ROUGH_TRUST))
+        return self.explore(problem, rough_margin(problem, rates, effort))
 
     def _settle(
         self, problem: Problem, rates: Tensor, draws: int, start: Tensor, look_elsewhere: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Where polishing fails, the rows marked in `look_elsewhere` are explored afresh."""
-        margin = _margin(problem, rates, max(draws // 2, 2 * _few_draws(problem)), _FINE_TRUST)
+        margin = fine_margin(problem, rates, draws)
         best = self.polish(problem, margin, start)
         rows = (look_elsewhere & ~best.solved).nonzero()[:, 0]
         if len(rows):
@@ -56,6 +55,15 @@ class SampledSolver(Solver):
             best.adopt(rows, self.polish(part, margin.take(rows), rough.change))
         self.rescue(problem, margin, best)
         return best.change, best.solved
+
+
+def rough_margin(problem: Problem, rates: Tensor, effort: int = 1) -> SampledMargin:
+    return _margin(problem, rates, effort * _few_draws(problem), _ROUGH_TRUST)
+
+
+def fine_margin(problem: Problem, rates: Tensor, draws: int) -> SampledMargin:
+    """As exact as a certificate of so many draws calls for."""
+    return _margin(problem, rates, max(draws // 2, 2 * _few_draws(problem)), _FINE_TRUST)
 
 
 def _few_draws(problem: Problem) -> int:

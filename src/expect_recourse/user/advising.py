@@ -11,13 +11,13 @@ import torch
 from expect_recourse.methods import method_class
 from expect_recourse.methods.base import Method
 from expect_recourse.methods.certified import Certified
-from expect_recourse.user.case import Case
+from expect_recourse.user.case import Case, table_for
 from expect_recourse.user.models.criterion import Criterion, PerPerson, per_person
 from expect_recourse.user.planning import Planner
 from expect_recourse.user.progress import Progress, tracking
 from expect_recourse.user.readers.predictor import Scale
 from expect_recourse.user.results import Advice, advice_of
-from expect_recourse.user.schema.features import Features, check_table
+from expect_recourse.user.schema.features import Features
 from expect_recourse.user.schema.rules import check
 from expect_recourse.user.terms import Terms
 
@@ -30,7 +30,7 @@ _MOST_TRAINING_ROWS = 20_000
 @torch.inference_mode(False)
 def advise(
     model: Any,
-    applicants: pd.DataFrame,
+    applicants: Any,
     features: Features,
     max_invalidation: float = 0.1,
     *,
@@ -69,12 +69,14 @@ def advise(
     terms = check(Terms, settings, "advise")
     if "confidence" in type(chosen).model_fields:
         chosen = chosen.model_copy(update={"confidence": terms.confidence})
+    if "prune" in type(chosen).model_fields.keys() - chosen.model_fields_set:
+        chosen = chosen.model_copy(update={"prune": True})
     if budget is not None and not isinstance(chosen, Certified):
         raise ValueError("A budget needs the method 'certified'.")
     if alternatives < 0:
         raise ValueError(f"alternatives must be zero or more, not {alternatives}.")
 
-    check_table(applicants, "The applicants")
+    applicants = table_for(features, applicants, "The applicants")
     criterion = Criterion.stated(applicants, threshold, favourable, approve, output)
     budgets = None if budget is None else _budgets(budget, applicants)
 
@@ -97,7 +99,7 @@ def advise(
 @torch.inference_mode(False)
 def learn(
     model: Any,
-    data: pd.DataFrame,
+    data: Any,
     features: Features,
     max_invalidation: float = 0.1,
     *,
@@ -116,7 +118,7 @@ def learn(
 
     settings = {"max_invalidation": max_invalidation, "seed": seed, "device": device}
     terms = check(Terms, settings, "learn")
-    check_table(data, "The training rows")
+    data = table_for(features, data, "The training rows")
     criterion = Criterion.stated(data, threshold, favourable, approve, output)
     case = Case(model, data, features, criterion, "The training rows")
     if not len(case.refused):

@@ -9,14 +9,16 @@ import pandas as pd
 import torch
 
 from expect_recourse.evaluation import evaluate
-from expect_recourse.user.case import Case, Reading
+from expect_recourse.user.case import Case, Reading, table_for
+from expect_recourse.user.encoding.attempts import noise_of
 from expect_recourse.user.encoding.cells import Cells
 from expect_recourse.user.encoding.compliance import judge
 from expect_recourse.user.models.criterion import Criterion, PerPerson
 from expect_recourse.user.progress import Progress, tracking
 from expect_recourse.user.readers.predictor import Scale
+from expect_recourse.user.report.record import record_of
 from expect_recourse.user.results import Advice
-from expect_recourse.user.schema.features import Features, check_table
+from expect_recourse.user.schema.features import Features
 from expect_recourse.user.schema.rules import check
 from expect_recourse.user.terms import Terms
 
@@ -26,8 +28,8 @@ MOST_DRAWS = 1_000_000
 @torch.inference_mode(False)
 def audit(
     model: Any,
-    applicants: pd.DataFrame,
-    targets: pd.DataFrame | Advice,
+    applicants: Any,
+    targets: Any,
     features: Features,
     *,
     threshold: PerPerson = None,
@@ -54,12 +56,14 @@ def audit(
     if not 1 <= draws <= MOST_DRAWS:
         raise ValueError(f"draws must be from 1 to {MOST_DRAWS:,}, not {draws}.")
     targets = targets.targets if isinstance(targets, Advice) else targets
+    applicants = table_for(features, applicants, "The applicants")
+    targets = table_for(features, targets, "The targets")
     owners = owners_of(targets, applicants)
     criterion = Criterion.stated(applicants, threshold, favourable, approve, output).take(owners)
     # The model is built around the targets, since they may differ in frozen columns too.
     case = Case(model, targets, features, criterion, "The targets", applicants.iloc[owners])
     encoder, before, unreadable = case.encoder, case.origins, case.origin_reasons
-    changeable = {*encoder.names, *(category.name for category in encoder.categories)}
+    changeable = set(encoder.features.moving)
     frozen = {name: column for name, column in case.columns.items() if name not in changeable}
     after = encoder.read(_unrounded(case.people.cells, before.cells))
     verdict = judge(encoder, before, after, max_changes, frozen)
@@ -72,12 +76,13 @@ def audit(
         tally(len(targets) - len(scored))
         for rows in case.blocks(scored, terms):
             people = case.people.take(rows)
-            noise = encoder.noise(people, before.take(rows)).to(terms.device)
+            noise = noise_of(encoder, people, before.take(rows)).to(terms.device)
             posed = case.pose(people, terms)
             problem = replace(posed.problem, noise=noise, seed=seed + int(rows[0]))
-            if not case.second_opinion(posed._replace(problem=problem), people, problem.origin)[
-                2
-            ].all():
+            *_, agrees = case.second_opinion(
+                posed._replace(problem=problem), people, problem.origin
+            )
+            if not agrees.all():
                 problem = replace(problem, model=case.pose(people, terms, translate=False)[0].model)
             scores = evaluate(problem, problem.origin, draws, confidence)
             rates[:, rows] = torch.stack([scores.invalidation, scores.invalidation_bound]).cpu()
@@ -87,18 +92,23 @@ def audit(
     with tracking(progress, len(targets), "Auditing") as tally:
         rates, reading = case.checked(measured)
 
+    both = (verdict.broken != "") & (case.stale != "")
+    broken = verdict.broken + np.where(both, "; ", "").astype(object) + case.stale
     faults = np.where(unreadable == "", case.reasons, "for the applicant, " + unreadable)
     result = {
         "valid": case.approved,
-        "violations": verdict.broken != "",
+        "violations": broken != "",
         "cost": np.where(faults == "", verdict.cost(norm), np.nan),
         "invalidation": rates[0],
         "invalidation_bound": rates[1],
         "score": case.scores,
-        "reason": np.where(faults == "", verdict.broken, faults),
+        "reason": np.where(faults == "", broken, faults),
     }
     table = pd.DataFrame(result, targets.index)
     table.attrs = {"approval": reading.approval, "reading": str(reading)}
+    table.attrs["record"] = record_of(
+        case, reading, terms, {"Attempts at each target": f"{draws:,}"}
+    )
     return table
 
 
@@ -115,8 +125,6 @@ def _unrounded(targets: Cells, applicants: Cells) -> Cells:
 
 def owners_of(targets: pd.DataFrame, applicants: pd.DataFrame) -> np.ndarray:
     """The position of each target's applicant. A person may have several targets, or none."""
-    check_table(applicants, "The applicants")
-    check_table(targets, "The targets")
     if targets.index.equals(applicants.index):
         return np.arange(len(applicants))
     if not applicants.index.is_unique:

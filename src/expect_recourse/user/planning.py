@@ -11,6 +11,7 @@ from expect_recourse.core.problem import Plans, Problem, Status
 from expect_recourse.methods.base import Method
 from expect_recourse.methods.certified import Certified
 from expect_recourse.user.case import Case
+from expect_recourse.user.encoding.actions import bounds_are_shared
 from expect_recourse.user.encoding.compliance import judge
 from expect_recourse.user.encoding.encoder import People
 from expect_recourse.user.terms import Terms
@@ -51,7 +52,7 @@ class Outcome:
         return np.where(has_cost, np.linalg.norm(self.efforts, ord=norm, axis=1), np.nan)
 
     def people(self, case: Case, rows: np.ndarray) -> People:
-        return replace(case.people.take(rows), numbers=self.numbers[rows], held=self.held[rows])
+        return case.encoder.moved(case.people.take(rows), self.numbers[rows], self.held[rows])
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,7 @@ class Planner:
 
         # A proof holds only if the core was given the very rules that the user set.
         proved = (status == Status.INFEASIBLE) & agreed
-        if barred is None and not case.encoder.bounds_are_shared:
+        if barred is None and not bounds_are_shared(case.encoder):
             outcome.status[rows[proved]] = Status.INFEASIBLE
         kept = rows[found]
         outcome.status[kept] = Status.FOUND
@@ -118,7 +119,7 @@ class Planner:
         if doubtful.any() and posed.scorer is not None and not self.method.needs_gradient:
             self._plan_block(outcome, rows[doubtful], False, cautious)
         overshot = claimed & ~found & ~doubtful
-        if overshot.any() and not cautious and case.encoder.bounds_are_shared:
+        if overshot.any() and not cautious and bounds_are_shared(case.encoder):
             self._plan_block(outcome, rows[overshot], translate, True)
 
     def _solve(self, problem: Problem, rows: np.ndarray) -> Plans:
@@ -134,4 +135,4 @@ class Planner:
     def certified(self) -> Certified:
         if isinstance(self.method, Certified):
             return self.method
-        return Certified(confidence=self.terms.confidence)
+        return Certified(confidence=self.terms.confidence, prune=True)

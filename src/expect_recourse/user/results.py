@@ -14,6 +14,8 @@ from expect_recourse.user.case import Reading
 from expect_recourse.user.encoding.targets import target_table
 from expect_recourse.user.planning import Outcome, Planner
 from expect_recourse.user.report import wording
+from expect_recourse.user.report.groups import by_group
+from expect_recourse.user.report.record import record_of
 from expect_recourse.user.schema.rules import check
 from expect_recourse.user.terms import Terms
 
@@ -123,7 +125,9 @@ class Advice:
         shares, gains = np.full((2, len(case.people), len(names)), np.nan)
         for rows in case.blocks(np.flatnonzero(self._outcome.found), self.terms):
             people = case.people.take(rows)
-            model = case.translation.in_log_odds(people).to(self.terms.device)
+            model = case.deriving(case.translation.in_log_odds(people), people).to(
+                self.terms.device
+            )
             problem = replace(case.pose(people, self.terms).problem, model=model)
             targets = encoder.points(self._outcome.people(case, rows)).to(problem.origin)
             parts, features = explain(problem, targets), problem.actions.layout.membership
@@ -141,10 +145,25 @@ class Advice:
         """Write a self-contained page. `group` is a column of the applicants to compare by."""
         from expect_recourse.user.report.page import write_advice_page
 
-        table = self._planner.case.table
-        write_advice_page(
-            self.summary, self._cards, self.terms.confidence, self.reading, table, path, group
+        planner, terms = self._planner, self.terms
+        aim = f"the cheapest plan that fails at most {100 * terms.max_invalidation:g}% of the time"
+        if planner.budgets is not None:
+            aim = "the safest plan within a budget"
+        method = ", solver ".join(
+            filter(None, [type(planner.method).__name__, self.reading.solver])
         )
+        record = record_of(planner.case, self.reading, terms, {"Aim": aim, "Method": method})
+        groups = None if group is None else self.by_group(group)
+        write_advice_page(self.summary, self._cards, record, groups, path)
+
+    def by_group(self, column: Hashable) -> pd.DataFrame:
+        """Among those who are not approved, by a column of the applicants: how many there are, the
+        share who have a plan, and its mean cost and rate. `_low` and `_high` end 95% intervals.
+        """
+        status = self.summary["status"]
+        outcomes = self.summary[["cost", "invalidation"]].assign(found=status == "found")
+        is_refused = ~status.isin(["already_approved", "invalid_input"]).to_numpy()
+        return by_group(outcomes, "found", is_refused, self._planner.case.table, column)
 
     def _cards(self, positions: np.ndarray) -> list[dict[str, Any]]:
         advice = self.take(positions)
@@ -193,7 +212,9 @@ def advice_of(planner: Planner, outcome: Outcome) -> Advice:
         "invalidation": outcome.invalidation,
         "invalidation_bound": outcome.bound,
     }
-    table = target_table(case, outcome)
+    planned = case.encoder.moved(case.people, outcome.numbers, outcome.held).cells
+    found = np.flatnonzero(outcome.found)
+    table = target_table(case.table, case.spellings, case.columns, case.as_given, planned, found)
     results = pd.DataFrame(summary, case.table.index)
     results.attrs["approval"] = case.reading.approval
     return Advice(table, results, (), planner, outcome)

@@ -7,7 +7,8 @@ import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor
 
-from expect_recourse.core.actions import ActionSet, round_down
+from expect_recourse.core.actions import ActionSet
+from expect_recourse.core.grid import Grid
 from expect_recourse.core.problem import Plans, Problem
 from expect_recourse.methods.base import Method
 from expect_recourse.methods.baselines.lime import local_linear_model
@@ -53,7 +54,8 @@ class ActionableRecourse(Method):
     def _on_grid(self, problem: Problem) -> ActionSet:
         actions = problem.actions
         step = torch.where(actions.step > 0, actions.step, self.grid_step / problem.cost.weights)
-        least, most = -round_down(-actions.least, step), round_down(actions.most, step)
+        grid = Grid(step, actions.phase)
+        least, most = grid.ceil(actions.least), grid.floor(actions.most)
         return replace(actions, least=least, most=most, step=step)
 
 

@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from expect_recourse.io.cell_types import is_missing, stray_text
 from expect_recourse.io.spelling import Vocabulary, plain
-from expect_recourse.io.tables import is_missing, read_table, stray_text
+from expect_recourse.io.tables import column_of, read_table
 from expect_recourse.paper.workflow.job import InputError
 
 MOST_LEVELS = 50
@@ -30,18 +31,18 @@ def read_own_table(
     Rows with a gap are left out, as in GMC, and so are columns that hold one value.
     """
     try:
-        table = read_table(path, decimal=decimal, encoding=encoding, sheet=sheet)
+        table = read_table(path, decimal=decimal, encoding=encoding, sheet=sheet, as_typed=True)
         table = table.rename(columns=plain)
         names = Vocabulary(table.columns)
         outcome, *ignore = (names.require(n, f"{path} has no column") for n in (outcome, *ignore))
+        if table.columns.has_duplicates:
+            twice = table.columns[table.columns.duplicated()][0]
+            raise ValueError(f"{path} has two columns named {twice!r}. Rename one.")
+        table = pd.DataFrame({name: column_of(table, name) for name in table if name not in ignore})
     except ValueError as error:
         raise InputError(str(error)) from error
     if table.empty:
         raise InputError(f"{path} has no rows under its header.")
-    if table.columns.has_duplicates:
-        twice = table.columns[table.columns.duplicated()][0]
-        raise InputError(f"{path} has two columns named {twice!r}. Rename one.")
-    table = table.drop(columns=ignore)
     table = table.apply(_clean, args=(path,))
     complete = table.dropna()
     if 2 * len(complete) <= len(table):

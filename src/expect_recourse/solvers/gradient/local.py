@@ -7,7 +7,8 @@ from typing import Protocol, Self
 import torch
 from torch import Tensor
 
-from expect_recourse.core.actions import ActionSet, round_down
+from expect_recourse.core.actions import ActionSet
+from expect_recourse.core.grid import round_down
 from expect_recourse.core.model import Rows
 from expect_recourse.core.problem import Problem
 from expect_recourse.solvers.best import Best
@@ -122,6 +123,8 @@ def _first_radius(problem: Problem) -> Tensor:
 def _within(actions: ActionSet, change: Tensor, radius: Tensor) -> ActionSet:
     radius = round_down(radius, actions.step)
     least, most = actions.least.maximum(change - radius), actions.most.minimum(change + radius)
+    if actions.phase is not None:
+        least, most = actions.grid.ceil(least), actions.grid.floor(most)
     return replace(actions, least=least, most=most)
 
 

@@ -38,7 +38,7 @@ class GradientSolver(SampledSolver):
     def explore(self, problem: Problem, margin: SampledMargin) -> Best:
         best = from_the_origin(problem, margin)
         _restart(problem, margin, best)
-        try_long_steps(problem, margin, best)
+        _try_long_steps(problem, margin, best)
         return best
 
     def polish(self, problem: Problem, margin: SampledMargin, start: Tensor) -> Best:
@@ -98,7 +98,7 @@ def _restart(problem: Problem, margin: SampledMargin, best: Best) -> None:
         rows = rows[~before.solved | (after.cost < (1 - _PROGRESS) * before.cost)]
 
 
-def try_long_steps(problem: Problem, margin: SampledMargin, best: Best) -> None:
+def _try_long_steps(problem: Problem, margin: SampledMargin, best: Best) -> None:
     """A gradient can be wrong about a long step, such as a switch: try those where none helped."""
     rows = (~best.solved).nonzero()[:, 0]
     if not len(rows):

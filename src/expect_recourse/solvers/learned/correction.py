@@ -148,7 +148,7 @@ class CorrectedMargin:
         """As in EXPECT, the spread is held fixed within a step."""
         targets = problem.actions.target(change)
         logits, gradient = problem.model.logit_and_gradient(targets)
-        spread = problem.noise.spread(gradient)
+        spread = problem.noise.spread(gradient, targets)
         berth = spread * -self.deviations
         if self.gap is not None:
             features, pull_back = correction_features(problem, targets)

@@ -88,7 +88,7 @@ def _measure(
         deviation[rows] = finite(attempts)[:, :128].std(1, keepdim=True).clamp(min=1e-3)
         quantile[rows] = row_quantiles(attempts, levels.expand(len(attempts), -1))
     logits, gradient = problem.model.logit_and_gradient(targets)
-    spread = problem.noise.spread(gradient)
+    spread = problem.noise.spread(gradient, targets)
     gaps = quantile - (logits[:, None] + torch.special.ndtri(levels) * spread[:, None])
     # An error matters in proportion to the spread, and most where the quantile is near zero.
     weights = 1 / (deviation + 2 * quantile.abs())

@@ -12,15 +12,17 @@ from expect_recourse.solvers.best import Best
 from expect_recourse.solvers.gradient.restarts import (
     GradientSolver,
     from_the_origin,
-    try_long_steps,
 )
 from expect_recourse.solvers.linear.cheapest import cheapest_change
 from expect_recourse.solvers.linear.exact import LinearSolver
+from expect_recourse.solvers.linear.growing import spread_out
 from expect_recourse.solvers.margin import SampledMargin
 from expect_recourse.solvers.probes import HORIZON
 
 _MOST_SETS = 128
-_BISECTIONS = 12
+# Clipping and sampling may call for this much more than the closed form does.
+_STRETCH = 1.25
+_BISECTIONS, _LINK_POINTS = 12, 13
 
 
 class ClippedLinearSolver(GradientSolver):
@@ -39,19 +41,28 @@ class ClippedLinearSolver(GradientSolver):
     def explore(self, problem: Problem, margin: SampledMargin) -> Best:
         return from_the_origin(problem, margin)
 
+    def polish(self, problem: Problem, margin: SampledMargin, start: Tensor) -> Best:
+        best = super().polish(problem, margin, start)
+        if problem.noise.growth is not None:
+            best.adopt(
+                _everyone(problem),
+                _least_share(
+                    problem, margin, _STRETCH * spread_out(problem, margin.rates, best.change)
+                ),
+            )
+        return best
+
     def rescue(self, problem: Problem, margin: SampledMargin, best: Best) -> None:
         if not len(rows := (~best.solved).nonzero()[:, 0]):
             return
         problem, margin = problem.take(rows), margin.take(rows)
         safest = _safest(problem, margin)
-        if problem.actions.links is not None:  # a link can undo one column's help in another
-            try_long_steps(problem, margin, safest)
         best.adopt(rows, safest)
         if len(some := safest.solved.nonzero()[:, 0]):
             problem, margin = problem.take(some), margin.take(some)
-            enough = _shortened(problem, margin, safest.take(some))
+            enough = _least_share(problem, margin, safest.change[some])
             best.adopt(rows[some], enough)
-            best.adopt(rows[some], self.polish(problem, margin, enough.change))
+            best.adopt(rows[some], self.polish(problem, margin, best.change[rows[some]]))
 
 
 def _safest(problem: Problem, margin: SampledMargin) -> Best:
@@ -70,21 +81,43 @@ def _safest(problem: Problem, margin: SampledMargin) -> Best:
     limit = min(limit or pool, pool)
     while comb(pool, limit) > _MOST_SETS and pool > limit + 1:
         pool -= 1
-    best, everyone = Best.nothing(problem), torch.arange(len(problem), device=slope.device)
+    best, everyone = Best.nothing(problem), _everyone(problem)
     for places in combinations(range(pool), limit):
-        change = furthest * membership.T[ranked[:, places]].sum(1)
+        is_in = membership.T[ranked[:, places]].sum(1)
+        change = furthest * is_in
         best.offer(everyone, change, margin.value(problem, change), problem.cost(change))
+        if actions.links is not None:
+            best.adopt(everyone, _over_links(problem, margin, change, is_in))
     return best
 
 
-def _shortened(problem: Problem, margin: SampledMargin, best: Best) -> Best:
-    """Bisect for the least share of each solved plan that still has a margin."""
-    whole, everyone = best.change.clone(), torch.arange(len(problem), device=best.cost.device)
-    enough = torch.ones_like(best.cost)
+def _over_links(problem: Problem, margin: SampledMargin, change: Tensor, is_in: Tensor) -> Best:
+    """A change may harm in its own column and help through its link, so its best lies anywhere."""
+    actions, far = problem.actions, HORIZON / problem.cost.weights
+    assert actions.links is not None
+    best, everyone = Best.nothing(problem), _everyone(problem)
+    least, most = actions.least.maximum(-far) * is_in, actions.most.minimum(far) * is_in
+    for source in actions.links.any(1).nonzero()[:, 0].tolist():
+        for share in torch.linspace(0, 1, _LINK_POINTS).tolist():
+            trial = change.clone()
+            trial[:, source] = actions.snap(least.lerp(most, share))[:, source]
+            best.offer(everyone, trial, margin.value(problem, trial), problem.cost(trial))
+        change = best.change.clone()
+    return best
+
+
+def _least_share(problem: Problem, margin: SampledMargin, whole: Tensor) -> Best:
+    """Bisect for the least share of each change's numbers that has a margin."""
+    best, enough = Best.nothing(problem), whole.new_ones(len(whole))
+    in_category = problem.actions.layout.in_category
     for turn in range(1, _BISECTIONS + 1):
         share = enough - 0.5**turn
-        change = problem.actions.snap(share[:, None] * whole)
+        change = problem.actions.snap(share[:, None].maximum(in_category) * whole)
         value = margin.value(problem, change)
-        best.offer(everyone, change, value, problem.cost(change))
+        best.offer(_everyone(problem), change, value, problem.cost(change))
         enough = torch.where(value > 0, share, enough)
     return best
+
+
+def _everyone(problem: Problem) -> Tensor:
+    return torch.arange(len(problem), device=problem.origin.device)

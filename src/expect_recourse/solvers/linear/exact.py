@@ -26,7 +26,9 @@ class LinearSolver(Solver):
         """Without a rate, this holds under any noise."""
         rates = problem.for_each_row(0.5 if rate is None else rate)
         # Without steps or a limit on changes, the cheapest cost is a true lower bound.
-        loose = replace(problem.actions, step=0 * problem.actions.step, max_changes=None)
+        loose = replace(
+            problem.actions, step=0 * problem.actions.step, phase=None, max_changes=None
+        )
         change, reached = cheapest_for_linear_model(replace(problem, actions=loose), rates)
         bound = problem.cost(change).double()
         if problem.actions.max_changes is not None:

@@ -6,8 +6,8 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from expect_recourse.core.actions import round_down
 from expect_recourse.core.cost import Cost
+from expect_recourse.core.grid import Grid
 
 _MOST_VALUES_AT_ONCE = 2**22
 
@@ -46,7 +46,7 @@ class _Nodes:
 class Knapsack:
     """Minimise cost(t) subject to gain . t >= need and low <= t <= high, row by row.
 
-    Amounts t are zero or more, whole multiples of `step` where that is not 0, and at most
+    Amounts t are zero or more, on the `grid`, and at most
     `max_items` of them are above zero. `gain` is positive wherever high > low.
     """
 
@@ -54,7 +54,7 @@ class Knapsack:
     need: Tensor
     low: Tensor
     high: Tensor
-    step: Tensor
+    grid: Grid
     cost: Cost
     max_items: int | None
 
@@ -65,10 +65,12 @@ class Knapsack:
         """
         high = self._best_items(self.gain, self.low, self.high, self.low.sign())
         reached = (self.gain * high).sum(1) >= self.need
+        if self.max_items is not None:
+            reached &= self.low.count_nonzero(1) <= self.max_items
         relaxed = self._relax(self.gain, self.need, self.low, high)
-        if self.max_items is None and not self.step.any():
+        if self.max_items is None and not self.grid.step.any():
             return relaxed, reached
-        amounts = -round_down(-relaxed, self.step)
+        amounts = self.grid.ceil(relaxed)
         best = self.cost(amounts)
         unsettled = reached
         if self.max_items is None:
@@ -137,7 +139,7 @@ class Knapsack:
         gain, need = self.gain[nodes.rows], self.need[nodes.rows]
         reachable = (gain * self._best_items(gain, nodes.low, nodes.high, nodes.counted)).sum(1)
         relaxed = self._relax(gain, need, nodes.low, nodes.high)
-        rounded = -round_down(-relaxed, self.step)
+        rounded = self.grid.take(nodes.rows).ceil(relaxed)
         impossible = barred = reachable < need
         if self.max_items is not None:
             barred = impossible | (rounded.count_nonzero(1) > self.max_items)
@@ -148,9 +150,10 @@ class Knapsack:
         """Split on the dearest fraction of a step or, with too many items, on using one."""
         excess, item = ((rounded - relaxed) * self.cost.weights).max(1, keepdim=True)
         above = rounded.gather(1, item)
-        below = above - self.step[item]
+        step = self.grid.step[item].minimum(above)
+        below = above - step
         # Rounding error must not make a child that equals its parent.
-        splits = (excess > 0) & (above > nodes.low.gather(1, item) + self.step[item] / 2)
+        splits = (excess > 0) & (above > nodes.low.gather(1, item) + step / 2)
         if self.max_items is not None:
             crowded = relaxed.count_nonzero(1)[:, None] > self.max_items
             newcomer = (relaxed * self.gain[nodes.rows] * (1 - nodes.counted)).argmax(

@@ -28,6 +28,10 @@ Rules = Annotated[Path, Option(help="The rules file; `init` drafts one.", **_FIL
 Reference = Annotated[
     Path, Option(help="Typical rows, such as the training data, for ranges and scales.", **_FILE)
 ]
+MaybeReference = Annotated[
+    Path | None,
+    Option(help="Typical rows. Without them, the rules must state ranges and levels.", **_FILE),
+]
 Out = Annotated[Path, Option("--out", "-o", help=".csv, .tsv, .xlsx or .parquet.", dir_okay=False)]
 Html = Annotated[Path | None, Option(help="Also write a self-contained page.", dir_okay=False)]
 Group = Annotated[str | None, Option(help="A column to compare people by, on the page.")]
@@ -103,8 +107,8 @@ def advise(
     model: Model,
     applicants: Applicants,
     rules: Rules,
-    reference: Reference,
     out: Out,
+    reference: MaybeReference = None,
     html: Html = None,
     group: Group = None,
     id_column: Id = None,
@@ -142,8 +146,8 @@ def audit(
     applicants: Applicants,
     targets: Annotated[Path, Argument(help="The advice: row by row, or matched by --id.", **_FILE)],
     rules: Rules,
-    reference: Reference,
     out: Out,
+    reference: MaybeReference = None,
     html: Html = None,
     group: Group = None,
     id_column: Id = None,

@@ -1,5 +1,6 @@
 """What each command does with its options. Each returns the line to print."""
 
+import warnings
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -7,16 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow
+import typer
 
 import expect_recourse as er
 from expect_recourse.io.atomic import atomic_path
+from expect_recourse.io.sizes import MOST_BYTES
 from expect_recourse.io.spelling import Vocabulary, plain
-from expect_recourse.io.tables import check_writable, read_table, write_table
+from expect_recourse.io.tables import read_table
+from expect_recourse.io.writing import check_room, check_writable, write_table
 from expect_recourse.user.readers.base import FileOptions
 from expect_recourse.user.readers.files import load_model
 from expect_recourse.user.schema.draft import draft_rules
-
-MOST_FILE_BYTES = 2**30
 
 _INPUTS = ("model", "applicants", "targets", "rules", "reference", "learned")
 _SETTINGS = (
@@ -37,7 +39,7 @@ def init(options: SimpleNamespace) -> str:
 def advise(options: SimpleNamespace) -> str:
     _check_outputs(options)
     applicants = _people(options.applicants, options)
-    check_writable(options.out, len(applicants) * (1 + options.alternatives))
+    check_writable(options.out, applicants, 1 + options.alternatives)
     group = _group(applicants, options)
     model, features, _ = _model_and_rules(options)
     method = er.Learned.load(options.learned) if options.learned else "certified"
@@ -55,7 +57,7 @@ def advise(options: SimpleNamespace) -> str:
     table = pd.concat(tables)
     if advice.alternatives:
         table = table.iloc[np.argsort(np.concatenate(positions), kind="stable")]
-    write_table(table, options.out)
+    write_table(table, options.out, options.decimal or ".")
     if options.html:
         advice.to_html(options.html, group=group)
     counts = advice.summary["status"].value_counts()
@@ -78,13 +80,13 @@ def audit(options: SimpleNamespace) -> str:
             f"There are {len(applicants):,} applicants and {len(targets):,} targets. "
             "Name the column that tells whose target each is with --id."
         )
-    check_writable(options.out, len(targets))
+    check_writable(options.out, targets)
     group = _group(applicants, options)
     model, features, _ = _model_and_rules(options)
     results = er.audit(
         model, applicants, targets, features, progress=not options.quiet, **_settings(options)
     )
-    write_table(_beside(targets, results), options.out)
+    write_table(_beside(targets, results), options.out, options.decimal or ".")
     if options.html:
         write_audit_page(
             results, applicants.iloc[owners_of(targets, applicants)], options.html, group
@@ -140,15 +142,20 @@ def _check_outputs(options: SimpleNamespace) -> None:
             is_link = output.exists() and path.exists() and output.samefile(path)
             if is_link or output.resolve() == path.resolve():
                 raise ValueError(f"--{flag} {output} would overwrite the {name} file.")
+        check_room(output)
         taken[f"--{flag}"] = output
 
 
 def _read(path: Path, options: SimpleNamespace) -> pd.DataFrame:
-    if path.stat().st_size > MOST_FILE_BYTES:
+    if path.stat().st_size > MOST_BYTES:
         raise ValueError(f"{path} is larger than the limit of 1 GiB. Split it into several files.")
-    table = read_table(
-        path, decimal=options.decimal, encoding=options.encoding, sheet=options.sheet
-    )
+    reading = {name: getattr(options, name) for name in ("decimal", "encoding", "sheet")}
+    with warnings.catch_warnings(record=True) as notes:
+        warnings.simplefilter("always", UserWarning)
+        table = read_table(path, as_typed=True, **reading)
+    for note in notes:
+        if note.category is UserWarning:
+            typer.echo(f"{path}: {note.message}", err=True)
     pyarrow.default_memory_pool().release_unused()  # it would keep room for the table as text
     return table
 
@@ -161,7 +168,12 @@ def _people(path: Path, options: SimpleNamespace) -> pd.DataFrame:
     if options.id_column is None:
         return table.set_axis(pd.RangeIndex(1, len(table) + 1, name="row"))
     name = Vocabulary(table.columns).require(options.id_column, f"--id: {path} has no column")
-    return table.set_axis(table[name].astype(str).to_numpy())
+    return table.set_axis(table[name].map(_label).to_numpy())
+
+
+def _label(cell: object) -> str:
+    """The same for an ID that is text in one file and a number in another."""
+    return cell.strip() if isinstance(cell, str) else plain(cell)
 
 
 def _group(applicants: pd.DataFrame, options: SimpleNamespace) -> Any:
@@ -172,8 +184,8 @@ def _group(applicants: pd.DataFrame, options: SimpleNamespace) -> Any:
     return Vocabulary(applicants.columns).require(options.group, "--group: there is no column")
 
 
-def _model_and_rules(options: SimpleNamespace) -> "tuple[Any, er.Features, pd.DataFrame]":
-    reference = _read(options.reference, options)
+def _model_and_rules(options: SimpleNamespace) -> "tuple[Any, er.Features, pd.DataFrame | None]":
+    reference = _read(options.reference, options) if options.reference else None
     features = er.Features.from_data(reference, options.rules)
     classes = (
         tuple(label.strip() for label in options.classes.split(",")) if options.classes else ()

@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from expect_recourse.io.cell_types import MISSING_MARKS, Marks, is_missing, read_numbers
 from expect_recourse.io.spelling import Vocabulary, plain
-from expect_recourse.io.tables import MISSING_MARKS, is_missing, to_numbers
 from expect_recourse.user.schema.columns import Category, Column, Number
 
 Array = Any
@@ -68,11 +68,10 @@ def read_cells(
 ) -> tuple[Cells, np.ndarray]:
     """The table's cells, and for each row why it cannot be read ("" if it can)."""
     arrays, reasons = {}, np.full(len(table), "", object)
-    decimal = table.attrs.get("decimal", ".")
     for name, spelling in spellings.items():
         cells, column = table[spelling], columns[name]
         if isinstance(column, Number):
-            arrays[name], unreadable = _read_numbers(cells, decimal)
+            arrays[name], unreadable = _read_numbers(cells, Marks.of(table))
             for row in np.flatnonzero(unreadable):
                 reasons[row] = f"{spelling} is '{cells.iloc[row]}', which is not a plain number"
         else:
@@ -84,14 +83,16 @@ def array_of(cells: pd.Series) -> Array:
     return cells.to_numpy() if isinstance(cells.dtype, np.dtype) else cells.array
 
 
-def _read_numbers(cells: pd.Series, decimal: str | None) -> tuple[np.ndarray, np.ndarray]:
+def _read_numbers(cells: pd.Series, marks: Marks) -> tuple[np.ndarray, np.ndarray]:
     if cells.dtype.kind in "iufb":
         as_given = isinstance(cells.dtype, np.dtype) and cells.dtype.kind != "b"
         numbers = cells.to_numpy() if as_given else cells.to_numpy(float, na_value=np.nan)
         return numbers, np.isinf(numbers)
-    point, comma = (to_numbers(cells, decimal or mark).to_numpy() for mark in ".,")
-    numbers = np.where(np.isnan(point), comma, np.where(np.abs(point - comma) > 0, np.nan, point))
-    return numbers, ~np.isfinite(numbers) & ~is_missing(cells).to_numpy(bool)
+    numbers = read_numbers(cells, marks)
+    unreadable = ~np.isfinite(numbers)
+    unreadable[unreadable] = ~is_missing(cells[unreadable]).to_numpy(bool)
+    is_whole = ((numbers % 1 == 0) & (np.abs(numbers) < 2**53)).all()
+    return numbers.astype(np.int64) if is_whole else numbers, unreadable
 
 
 def _read_levels(array: Array, category: Category) -> Array:
@@ -120,5 +121,30 @@ def level_array(values: Sequence[Any] | np.ndarray, dtype: Any) -> Array:
 
 def held_levels(cells: Cells, category: Category) -> np.ndarray:
     """Each row's position among the category's levels, or -1 for an empty or unseen one."""
+    if category.dummies:
+        flags = np.zeros((len(cells), len(category.dummies)))
+        for level, member in enumerate(category.dummies):
+            flags[:, level] = 0 if member is None else _flag(cells[member])
+        if None in category.dummies:
+            flags[:, category.dummies.index(None)] = 1 - flags.sum(1)
+        is_one_level = np.isin(flags, (0, 1)).all(1) & (flags.sum(1) == 1)
+        return np.where(is_one_level, flags.argmax(1), -1)
     codes, seen = pd.factorize(cells[category.name])
     return np.array([*map(category.vocabulary.position, seen.tolist()), -1])[codes]
+
+
+def dummy_cells(cells: Cells, category: Category, held: np.ndarray) -> dict[Hashable, Array]:
+    """The 0/1 columns of people who hold these levels. Those at none keep their cells."""
+    arrays = {}
+    for level, member in enumerate(category.dummies):
+        if member is not None:
+            arrays[member] = array = cells[member].copy()
+            is_boolean = array.dtype.kind in "bO"
+            array[held >= 0] = (held[held >= 0] == level).astype(bool if is_boolean else int)
+    return arrays
+
+
+def _flag(array: Array) -> np.ndarray:
+    if array.dtype.kind == "O":
+        array = pd.to_numeric(pd.Series(array, dtype=object), errors="coerce")
+    return pd.Series(array).to_numpy(float, na_value=np.nan)

@@ -6,8 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from expect_recourse.user.encoding.actions import bounds, stated_bounds
+from expect_recourse.user.encoding.deriving import can_compute, values_of
 from expect_recourse.user.encoding.encoder import Encoder, People
 from expect_recourse.user.schema.columns import Column, Number
+from expect_recourse.user.schema.formulas import as_values
 
 
 @dataclass(frozen=True)
@@ -41,32 +44,56 @@ def judge(
     own = moved - moved @ encoder.direct_links
     own_tolerance = tolerance + tolerance @ np.abs(encoder.direct_links)
     own[np.abs(own) <= own_tolerance] = 0
-    lower, upper = encoder.bounds(before)
-    efforts = []
+    (lower, upper), (lowest, highest) = bounds(encoder, before), stated_bounds(encoder, before)
+    features, efforts = encoder.features, []
     for j, number in enumerate(encoder.numbers):
-        name, value, change = number.name, after.numbers[:, j], own[:, j]
+        name, value, change, slack = number.name, after.numbers[:, j], own[:, j], tolerance[:, j]
+        if name in features.formulas.derived:
+            efforts.append(np.zeros(len(before)))
+            continue
         efforts.append(number.cost * np.abs(change) / number.scale)
-        note(np.isnan(value) != np.isnan(before.numbers[:, j]), f"{name} is filled in or emptied")
-        note(value < lower[:, j] - tolerance[:, j], f"{name} is lower than allowed")
-        note(value > upper[:, j] + tolerance[:, j], f"{name} is higher than allowed")
+        is_empty, was_empty = (np.isnan(some.cells[name]) for some in (after, before))
+        note(is_empty != was_empty, f"{name} is filled in or emptied")
+        is_coded = np.isnan(value + before.numbers[:, j]) & ~is_empty & ~was_empty
+        note(
+            is_coded & (after.cells[name] != before.cells[name]), f"{name} moves to or from a code"
+        )
+        low, high = lower[:, j], upper[:, j]
+        if number.must_end_within:
+            low, high = np.maximum(low, lowest[:, j]), np.minimum(high, highest[:, j])
+        note(value < low - slack, f"{name} is lower than allowed")
+        note(value > high + slack, f"{name} is higher than allowed")
         if not number.actionable:
             note(change != 0, f"{name} does not follow its link")
         elif number.step:
-            off_step = np.abs(change - np.round(change / number.step) * number.step)
-            note(off_step > own_tolerance[:, j], f"{name} is not in steps of {number.step:g}")
+            is_off = _off_step(change, number.step) > own_tolerance[:, j]
+            if number.anchor is not None:
+                start = before.numbers[:, j] - number.anchor
+                lands_off = _off_step(start + change, number.step) > own_tolerance[:, j]
+                is_off = lands_off & (is_off | number.must_end_on_grid)
+            note(is_off, f"{name} is not in steps of {number.step:g}")
     for j, category in enumerate(encoder.categories):
         level, changed = after.held[:, j], after.held[:, j] != before.held[:, j]
-        if (level < 0).any():
-            changed |= _differs(before, after, category.name)
-        efforts.append(category.cost * changed)
+        for name in category.columns if (level < 0).any() else ():
+            changed |= _differs(before, after, name)
+        steps = np.abs(category.ranks[level] - category.ranks[before.held[:, j]])
+        is_ranked = (steps > 0) & (level >= 0) & (before.held[:, j] >= 0)
+        efforts.append(category.cost * changed * np.where(is_ranked, steps, 1))
         reachable = category.reachable(before.held[:, j])[np.arange(len(level)), level]
         note(changed & ~(reachable & (level >= 0)), f"{category.name} moves to a barred level")
+    if features.formulas.constraints:
+        old, new = (values_of(features, some.cells) for some in (before, after))
+        for check in features.formulas.constraints:
+            fails = np.broadcast_to(~(check(as_values(new)) >= 0).numpy(), len(before))
+            sources = features.formulas.sources(check.names)
+            is_touched = np.any([np.abs(new[name] - old[name]) > 0 for name in sources], axis=0)
+            note(fails & (can_compute(features, old, check.names) | is_touched), f"breaks {check}")
     for name, column in (frozen or {}).items():
         if isinstance(column, Number):
-            old, new = (people.cells.numbers([name])[:, 0] for people in (before, after))
-            changed = np.abs(new - old) > _tolerance(before, after, name)
-            efforts.append(np.where(changed, np.abs(new - old) / column.scale, 0))
-            changed |= np.isnan(old) != np.isnan(new)
+            was, now = (people.cells.numbers([name])[:, 0] for people in (before, after))
+            changed = np.abs(now - was) > _tolerance(before, after, name)
+            efforts.append(np.where(changed, np.abs(now - was) / column.scale, 0))
+            changed |= np.isnan(was) != np.isnan(now)
         else:
             changed = _differs(before, after, name)
             efforts.append(changed.astype(float))
@@ -75,6 +102,10 @@ def judge(
     if max_changes is not None:
         note(np.count_nonzero(table, axis=1) > max_changes, f"more than {max_changes} changed")
     return Verdict(table, broken)
+
+
+def _off_step(amount: np.ndarray, step: float) -> np.ndarray:
+    return np.abs(amount - np.round(amount / step) * step)
 
 
 def _tolerance(before: People, after: People, name: Hashable) -> np.ndarray:

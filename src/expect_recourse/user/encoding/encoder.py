@@ -5,22 +5,20 @@ The core sees only the columns that can change: first the k numbers, then each c
 columns of a similar size, and unlike any other unit it changes no digit on the way there or back.
 """
 
+from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
-import pandas as pd
 import torch
 from torch import Tensor
 
-from expect_recourse.core.actions import ActionSet
-from expect_recourse.core.cost import Cost
-from expect_recourse.core.noise import Noise
-from expect_recourse.user.encoding.cells import Array, Cells, held_levels, level_array
+from expect_recourse.user.encoding.cells import Array, Cells, dummy_cells, held_levels, level_array
+from expect_recourse.user.encoding.deriving import values_of
 from expect_recourse.user.schema.columns import Category, Number
 from expect_recourse.user.schema.features import Features
 
-_DIGITS = 14
+DIGITS = 14
 
 
 @dataclass(frozen=True)
@@ -29,7 +27,7 @@ class People:
 
     cells: Cells
     numbers: np.ndarray
-    """[n, k] in the columns' own units, with NaN for an empty cell."""
+    """[n, k] in the columns' own units, with NaN for an empty cell or a special code."""
     held: np.ndarray
     """[n, categories]: positions among the levels, with -1 for an empty or unseen one."""
 
@@ -42,6 +40,7 @@ class People:
 
 class Encoder:
     def __init__(self, features: Features) -> None:
+        self.features = features
         self.numbers = [c for c in features.changeable if isinstance(c, Number)]
         self.categories = [c for c in features.changeable if isinstance(c, Category)]
         ends = np.cumsum([len(self.numbers), *(len(c.levels) for c in self.categories)]).tolist()
@@ -56,7 +55,6 @@ class Encoder:
         for _ in range(self.k if self.direct_links.any() else 0):
             self.links = self.direct_links + self.direct_links @ self.links
         self._level_arrays = [level_array(c.levels, c.dtype) for c in self.categories]
-        self._noise_factor = self._factor(features.covariance)
 
     def each(self, setting: str) -> np.ndarray:
         """[k]: one setting of every number."""
@@ -65,139 +63,82 @@ class Encoder:
     def read(self, cells: Cells) -> People:
         held = np.array([held_levels(cells, category) for category in self.categories], dtype=int)
         held = held.reshape(len(self.categories), len(cells)).T
-        return People(cells, cells.numbers(self.names), held)
+        numbers = np.array([number.amounts(cells[number.name]) for number in self.numbers])
+        return People(cells, numbers.reshape(self.k, len(cells)).T, held)
 
     def points(self, people: People) -> Tensor:
         """[n, d]. A cell that is empty or unseen stands at zero, or at the first level."""
-        points = self._widen(np.nan_to_num(people.numbers))
+        points = self.widen(np.nan_to_num(people.numbers))
         for run, held in zip(self.runs, people.held.T, strict=True):
             points[np.arange(len(points)), run.start + held.clip(0)] = 1
         return torch.from_numpy(points)
 
-    def _widen(self, numbers: np.ndarray, rest: float = 0.0) -> np.ndarray:
+    def widen(self, numbers: np.ndarray, rest: float = 0.0) -> np.ndarray:
         """[..., k] in the user's units -> [..., d] in the core's."""
         wide = np.full((*numbers.shape[:-1], self.d), rest)
         wide[..., : self.k] = numbers / self.unit
         return wide
 
     def write(self, people: People, points: Tensor) -> People:
-        """The people moved to these points [n, d]. Empty and unseen cells stay as they are."""
+        """The people moved to these points [n, d]. Empty, coded and unseen cells stay."""
         values = points.detach().cpu().numpy()
         numbers = np.where(np.isnan(people.numbers), np.nan, values[:, : self.k] * self.unit)
         held = people.held.copy()
         for j, run in enumerate(self.runs):
             held[:, j] = np.where(held[:, j] < 0, -1, values[:, run].argmax(1))
-        return self._with(people, numbers, held)
+        return self.moved(people, numbers, held)
 
     def settle(self, people: People, targets: Tensor) -> People:
         """`write`, for plans: numbers as a person would write them, in the columns' own dtypes."""
         moved = self.write(people, targets)
-        numbers, arrays = moved.numbers, {}
+        numbers, before, meant = moved.numbers, people.numbers, self.as_meant(people)
+        size = np.fmax(np.fmax(np.abs(before), np.abs(numbers)), self.unit)
+        power = 10.0 ** (DIGITS - np.ceil(np.log10(size)))
+        tidy = np.round((meant + (numbers - before)) * power) / power + 0.0
+        moved = self._in_own_dtypes(people, np.where(numbers == before, before, tidy), moved.held)
+        if not self.features.formulas.derived:
+            return moved
+        # A derived cell that only differs by rounding stays, unless what it rests on has moved.
+        old, new = (values_of(self.features, some.cells) for some in (people, moved))
         for j, name in enumerate(self.names):
-            before, dtype = people.numbers[:, j], people.cells[name].dtype
-            size = np.fmax(np.fmax(np.abs(before), np.abs(numbers[:, j])), self.unit[j])
-            # The shortest decimal form of a float32 is the number that was meant.
-            meant = people.cells[name].astype(str).astype(float) if dtype == np.float32 else before
-            power = 10.0 ** (_DIGITS - np.ceil(np.log10(size)))
-            tidy = np.round((meant + (numbers[:, j] - before)) * power) / power + 0.0
-            arrays[name] = fitted(np.where(numbers[:, j] == before, before, tidy), dtype)
-            numbers[:, j] = arrays[name]
-        return People(moved.cells.with_columns(arrays), numbers, moved.held)
+            if name in self.features.formulas.derived:
+                follows = np.isfinite(new[name]) & (new[name] != old[name])
+                moved.numbers[:, j] = np.where(follows, new[name], before[:, j])
+        return self._in_own_dtypes(people, moved.numbers, moved.held)
 
-    def _with(self, people: People, numbers: np.ndarray, held: np.ndarray) -> People:
-        arrays: dict = dict(zip(self.names, numbers.T, strict=True))
+    def as_meant(self, people: People) -> np.ndarray:
+        """[n, k]. The shortest decimal form of a float32 is the number that was meant."""
+        meant = people.numbers.copy()
+        for j, name in enumerate(self.names):
+            if people.cells[name].dtype == np.float32:
+                meant[:, j] = meant[:, j].astype(np.float32).astype(str).astype(float)
+        return meant
+
+    def _in_own_dtypes(self, people: People, numbers: np.ndarray, held: np.ndarray) -> People:
+        cells, arrays = self.moved(people, numbers, held).cells, {}
+        for j, name in enumerate(self.names):
+            arrays[name] = fitted(cells[name], people.cells[name].dtype)
+            numbers[:, j] = np.where(np.isnan(numbers[:, j]), np.nan, arrays[name])
+        return People(cells.with_columns(arrays), numbers, held)
+
+    def moved(self, people: People, numbers: np.ndarray, held: np.ndarray) -> People:
+        """The people with these numbers and levels, and cells to match."""
+        arrays: dict[Hashable, Array] = {}
+        for name, values in zip(self.names, numbers.T, strict=True):
+            stays = np.isnan(values)
+            arrays[name] = np.where(stays, people.cells[name], values) if stays.any() else values
         for category, levels, column in zip(
             self.categories, self._level_arrays, held.T, strict=True
         ):
+            if category.dummies:
+                arrays |= dummy_cells(people.cells, category, column)
+                continue
             arrays[category.name] = levels.take(column)
             if (column < 0).any():
                 kept = np.asarray(people.cells[category.name], dtype=object)
                 mixed = np.where(column < 0, kept, np.asarray(arrays[category.name], dtype=object))
                 arrays[category.name] = level_array(mixed, category.dtype)
         return People(people.cells.with_columns(arrays), numbers, held)
-
-    def bounds(self, people: People) -> tuple[np.ndarray, np.ndarray]:
-        """[n, k] each: where a number may end up. Staying put is always allowed."""
-        lower = np.minimum(self.each("min"), people.numbers)
-        upper = np.maximum(self.each("max"), people.numbers)
-        up, down = ([n.direction == way for n in self.numbers] for way in ("up", "down"))
-        return np.where(up, people.numbers, lower), np.where(down, people.numbers, upper)
-
-    @property
-    def bounds_are_shared(self) -> bool:
-        """Whether several changes can move one number, which no range for each can express."""
-        return bool((self._movers() > 1).any())
-
-    def _movers(self) -> np.ndarray:
-        own = self.each("actionable")
-        return own + own @ (self.links != 0)
-
-    def actions(
-        self, people: People, max_changes: int | None, barred: np.ndarray, cautious: bool
-    ) -> ActionSet:
-        """`barred` [n, k + categories] freezes features. With `cautious`, the changes that move one
-        number get equal parts of its room, so that together they cannot take it out of bounds."""
-        below, above = (np.nan_to_num(bound - people.numbers) for bound in self.bounds(people))
-        if cautious:
-            below, above = (room / self._movers().clip(1) for room in (below, above))
-        least, most = below.copy(), above.copy()
-        for source, linked in zip(*self.links.nonzero(), strict=True):
-            ends = np.array([below[:, linked], above[:, linked]]) / self.links[source, linked]
-            least[:, source] = np.maximum(least[:, source], ends.min(0))
-            most[:, source] = np.minimum(most[:, source], ends.max(0))
-        free = (self.each("actionable") > 0) & ~barred[:, : self.k]
-        origin, steps = self.points(people), self.each("tidy_step")
-        # An exact number of steps must not fall just short through the subtraction above.
-        slack = np.minimum(1e-15 * np.abs(np.nan_to_num(people.numbers)), 1e-3 * steps)
-        least, most = self._widen((least - slack) * free), self._widen((most + slack) * free)
-        for j, (category, run) in enumerate(zip(self.categories, self.runs, strict=True)):
-            most[:, run] = category.reachable(people.held[:, j]) & ~barred[:, [self.k + j]]
-        links = torch.zeros(self.d, self.d, dtype=torch.float64) if self.links.any() else None
-        if links is not None:
-            links[: self.k, : self.k] = torch.tensor(self.links * self.unit[:, None] / self.unit)
-        return ActionSet.create(
-            origin,
-            lower=origin + torch.from_numpy(least),
-            upper=origin + torch.from_numpy(most),
-            step=torch.from_numpy(self._widen(steps)),
-            categories=self.runs,
-            max_changes=max_changes,
-            links=links,
-        )
-
-    @property
-    def span(self) -> tuple[np.ndarray, np.ndarray]:
-        """[k] each: the ends of the reference range, widened to the bounds."""
-        lowest = np.minimum(self.each("lowest"), self.each("min"))
-        return lowest, np.maximum(self.each("highest"), self.each("max"))
-
-    def noise(self, people: People, *others: People) -> Noise:
-        """Attempts are clipped to the `span`, widened to these people."""
-        lowest, highest = self.span
-        for group in (*others, people):
-            lowest, highest = np.fmin(lowest, group.numbers), np.fmax(highest, group.numbers)
-        present = ~np.isnan(people.numbers)
-        lower, upper = (
-            torch.from_numpy(self._widen(np.where(present, limit, 0), rest))
-            for limit, rest in ((lowest, 0.0), (highest, 1.0))
-        )
-        return Noise(self._noise_factor, (lower, upper))
-
-    def _factor(self, given: pd.DataFrame | None) -> Tensor:
-        if given is None:
-            return Noise.independent(torch.from_numpy(self._widen(self.each("noise")))).factor
-        covariance = np.diag(self.each("noise") ** 2)
-        among = [self.names.index(name) for name in given.columns]
-        covariance[np.ix_(among, among)] = given.to_numpy()
-        factor = Noise.from_covariance(torch.from_numpy(covariance)).factor
-        return torch.from_numpy(self._widen(factor.numpy()))
-
-    def cost(self, norm: Literal[1, 2]) -> Cost:
-        weights = np.ones(self.d)
-        weights[: self.k] = self.each("cost") * self.unit / self.each("scale")
-        for category, run in zip(self.categories, self.runs, strict=True):
-            weights[run] = category.cost / 2 ** (1 / norm)
-        return Cost(torch.from_numpy(weights), norm)
 
 
 def fitted(numbers: np.ndarray, dtype: np.dtype) -> Array:

@@ -1,54 +1,66 @@
 """Write plans back into the applicants' own table."""
 
+from collections.abc import Hashable
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from expect_recourse.user.case import Case
-from expect_recourse.user.encoding.cells import Array, array_of, level_array
+from expect_recourse.user.encoding.cells import Array, Cells, array_of, level_array
 from expect_recourse.user.encoding.encoder import fitted
-from expect_recourse.user.planning import Outcome
-from expect_recourse.user.schema.columns import Number
+from expect_recourse.user.schema.columns import Column, Number
 
 
-def target_table(case: Case, outcome: Outcome) -> pd.DataFrame:
-    """The applicants, with each plan in place. A dtype widens only if a plan does not fit in it."""
-    encoder, table, rows = case.encoder, case.table.copy(), np.flatnonzero(outcome.found)
-    dtypes: dict[Any, Any] = dict(zip(table.columns, table.dtypes, strict=True))
-    planned: dict[Any, Array] = dict(zip(encoder.names, outcome.numbers.T, strict=True))
-    held = {c.name: column for c, column in zip(encoder.categories, outcome.held.T, strict=True)}
-    for name, spelling in case.spellings.items():
-        column, read = case.columns[name], case.people.cells[name]
-        if isinstance(column, Number):
-            values: Array = planned.get(name, read)
-            if dtypes[spelling].kind not in "iufb" or (name in planned and (values != read).any()):
-                table[spelling] = _with_numbers(table[spelling], read, values)
+def target_table(
+    table: pd.DataFrame,
+    spellings: dict[Hashable, Hashable],
+    columns: dict[Hashable, Column],
+    read: Cells,
+    planned: Cells,
+    found: np.ndarray,
+) -> pd.DataFrame:
+    """The applicants, with each plan in place. A dtype widens only if a plan does not fit in it.
+
+    `read` are their cells, and `planned` the same with the plans of the rows `found`.
+    """
+    table, is_from_a_file = table.copy(), table.attrs.get("as_typed")
+    for name, spelling in spellings.items():
+        given, values = table[spelling], planned[name]
+        if isinstance(columns[name], Number):
+            if given.dtype.kind not in "iufb" or values is not read[name]:
+                table[spelling] = _with_numbers(given, read[name], values)
             continue
-        given = array_of(table[spelling])
+        if is_from_a_file and values.dtype.kind != "O":
+            table[spelling] = values
+            continue
+        if values is read[name] and read[name] is array_of(given):
+            continue
         # A plan is scored with the model's spelling of each level, so it is written with it too.
-        values = np.asarray(read.take(rows), dtype=object)
-        if name in held:
-            levels = np.array([*column.levels, None], dtype=object)
-            values = np.where(held[name][rows] < 0, values, levels[held[name][rows]])
-        elif read is given:
-            continue
-        old = np.asarray(given.take(rows), dtype=object)
-        known = ~(pd.isna(values) | pd.isna(old))
-        changed = np.where(known, values, 0) != np.where(known, old, 0)
-        changed |= pd.isna(values) & ~pd.isna(old)
+        new, old = (
+            np.asarray(cells.take(found), dtype=object) for cells in (values, array_of(given))
+        )
+        known = ~(pd.isna(new) | pd.isna(old))
+        changed = np.where(known, new, 0) != np.where(known, old, 0)
+        changed |= pd.isna(new) & ~pd.isna(old)
         if changed.any():
-            table[spelling] = _with_levels(table[spelling], rows[changed], values[changed])
+            table[spelling] = _with_levels(given, found[changed], new[changed])
     return table
 
 
 def _with_numbers(given: pd.Series, read: np.ndarray, values: np.ndarray) -> Array:
-    rows = np.flatnonzero((values != read) & np.isfinite(read))
+    rows = np.flatnonzero((values != read) & np.isfinite(values))
+    if pd.api.types.infer_dtype(given) == "decimal":
+        cells = given.to_numpy(object, copy=True)
+        cells[rows] = [Decimal(str(value)) for value in values[rows].tolist()]
+        return cells
     if given.dtype.kind not in "iuf":  # numbers among text: only what could not be read stays text
         whole = np.isfinite(values) & (np.nan_to_num(values, posinf=0, neginf=0) % 1 == 0)
         cells = np.where(np.isfinite(values), values.astype(object), given.to_numpy(object))
         cells[whole] = values[whole].astype(int)
         return pd.Series(cells, given.index, dtype=object).infer_objects()
+    if not len(rows):
+        return array_of(given)
     dtype: Any = getattr(given.dtype, "numpy_dtype", given.dtype)
     new = fitted(values[rows], dtype)
     if new.dtype != dtype:

@@ -34,7 +34,9 @@ class Prober:
     def baseline(self) -> Tensor:
         """[d]: the other numbers at zero, and every category at its first level."""
         encoder, point = self.encoder, torch.zeros(self.encoder.d, dtype=torch.float64)
-        point[: encoder.k] = torch.tensor(encoder.each("typical") / encoder.unit * self._is_bent)
+        point[: encoder.k] = torch.tensor(
+            np.where(self._is_bent, encoder.each("typical") / encoder.unit, 0)
+        )
         point[[run.start for run in encoder.runs]] = 1
         return point
 

@@ -25,10 +25,17 @@ def approval_for(predictor: Predictor, criterion: Criterion) -> Approval:
         raise UnusableModel(f"output is {criterion.output!r}, but this model returns a {returns}.")
     if predictor.classes is None:
         return _of_a_number(criterion)
+    approval = _of_classes(predictor, criterion)
+    if approval.scale == "logit" and approval.wanted is None:
+        return replace(approval, words=f"{approval.words}, taking its output for log-odds")
+    return approval
+
+
+def _of_classes(predictor: Predictor, criterion: Criterion) -> Approval:
     if criterion.approve is not None:
         approval = _of_a_range(predictor, criterion)
     else:
-        position = _favourable_position(list(predictor.classes), criterion.favourable)
+        position = _favourable_position(list(predictor.classes or ()), criterion.favourable)
         if criterion.threshold is None:
             return _the_models_own(predictor, position)
         approval = _of_a_threshold(predictor, position, criterion.threshold)
@@ -103,6 +110,7 @@ def _the_models_own(predictor: Predictor, position: int) -> Approval:
         words, ends = f"class {label!r} is the likeliest", (None, None)
     if predictor.predict is not None:
         words = f"the model's own predict gives class {label!r}"
+        is_inclusive = position == 0  # of two classes that tie, it gives the first
     if (own := predictor.cut_off) is not None:
         is_same = own.position == position
         end = own.value if is_same else (scale == "probability") - own.value

@@ -83,7 +83,9 @@ class Approval:
         """The core's logit, above zero exactly where `holds`: [..., columns], [..., 2] -> [...]."""
         low, high = self.ends
         if low is None and high is None:
-            return logits[..., self.position] - self._others(logits).amax(-1) - TIE
+            # Of classes that tie, the first wins.
+            logits = logits - TIE * torch.arange(logits.shape[-1]).to(logits)
+            return logits[..., self.position] - self._others(logits).amax(-1)
         value = logits[..., 0] if self.scale == "number" else self._log_odds(logits)
         margin = value - cuts[..., 0] if low is not None else cuts[..., 1] - value
         if low is not None and high is not None:

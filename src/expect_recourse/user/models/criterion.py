@@ -7,8 +7,8 @@ from typing import Any, Self, get_args
 import numpy as np
 import pandas as pd
 
+from expect_recourse.io.cell_types import Marks, read_numbers
 from expect_recourse.io.spelling import Vocabulary
-from expect_recourse.io.tables import to_numbers
 from expect_recourse.user.readers.predictor import Scale
 
 PerPerson = Any
@@ -62,9 +62,7 @@ def per_person(given: PerPerson, people: pd.DataFrame, setting: str) -> np.ndarr
         return None
     if isinstance(given, str):
         name = Vocabulary(people.columns).require(given, f"{setting}: there is no column")
-        given = people[name]
-        if given.dtype.kind not in "iuf":
-            given = to_numbers(given, people.attrs.get("decimal") or ".")
+        given = read_numbers(people[name], Marks.of(people))
     if isinstance(given, pd.Series) and not given.index.equals(people.index):
         if not given.index.is_unique:
             raise ValueError(f"{setting}: the Series has two values for one label.")
@@ -76,6 +74,10 @@ def per_person(given: PerPerson, people: pd.DataFrame, setting: str) -> np.ndarr
     if np.ndim(given) and values.shape != (len(people),):
         raise ValueError(f"{setting} has {len(values):,} values for {len(people):,} people.")
     if np.isnan(values).any():
-        whose = f" for {people.index[np.isnan(values)].tolist()[0]!r}" if np.ndim(given) else ""
+        whose = (
+            f" for the row labelled {people.index[np.isnan(values)].tolist()[0]!r}"
+            if np.ndim(given)
+            else ""
+        )
         raise ValueError(f"{setting} has no number{whose}.")
     return values

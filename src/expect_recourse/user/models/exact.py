@@ -1,8 +1,8 @@
 """A model's parts, with its preprocessing and its approval folded in, as one of the core's."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -28,8 +28,14 @@ _WIDEST_SCORE, _BITS, _GRID_POINTS = 2.0**20, 70, 2**10
 
 
 class ExactTranslation(Translation):
-    def __init__(self, lender: Lender, encoder: Encoder, person: People, seen: np.ndarray) -> None:
-        """`person` is any whom the model scores. Curves will cover the numbers `seen` [m, k]."""
+    def __init__(
+        self,
+        lender: Lender,
+        encoder: Encoder,
+        person: People,
+        span: Callable[[], tuple[np.ndarray, np.ndarray]],
+    ) -> None:
+        """`person` is any whom the model scores. Curves cover the `span` of each number."""
         super().__init__(lender, encoder)
         predictor, approval = lender.predictor, lender.approval
         link = predictor.outputs[approval.scale].link
@@ -49,8 +55,7 @@ class ExactTranslation(Translation):
             Prober(lender, encoder, frozenset(own.bent).intersection(encoder.names))
             for own in traces
         ]
-        ends = np.vstack([*encoder.span, seen]) / encoder.unit
-        self.span = np.fmin.reduce(ends), np.fmax.reduce(ends)
+        self.span = cache(span)
         self.curves = [
             [tuple(self._curves(part, prober, score, person)) for score in part.scores]
             for part, prober in zip(self.parts, self.probers, strict=True)
@@ -69,7 +74,12 @@ class ExactTranslation(Translation):
             if not (isinstance(score, Network) and score.is_linear):
                 raise bent_too_early(name)
             rise = partial(prober.rise, person, place, part.steps, score.weights[0][:, 0].numpy())
-            unit, (low, high) = self.encoder.unit[place], (end[place] for end in self.span)
+            unit, (low, high) = (
+                self.encoder.unit[place],
+                (end[place] / self.encoder.unit[place] for end in self.span()),
+            )
+            if not np.isfinite([low, high]).all():
+                raise Unreadable(f"{name!r} passes through a curve, and has no bounds")
             breaks = np.array(traced.bent[name], float) / unit
             codes = (
                 likely_codes(low * unit, high * unit) / unit

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from expect_recourse.io.spelling import Vocabulary, plain
-from expect_recourse.io.tables import to_numbers
+from expect_recourse.io.tables import column_of
 from expect_recourse.user.encoding.cells import Cells, as_frame, level_array, locate, read_cells
 from expect_recourse.user.readers.predictor import Table
 from expect_recourse.user.readers.request import Names
-from expect_recourse.user.schema.columns import Category, Column, Number, describe
+from expect_recourse.user.schema.columns import Category, Column, Number
+from expect_recourse.user.schema.describing import describe
 from expect_recourse.user.schema.features import Features
 
 _SPREAD_ROWS = 512
@@ -30,6 +31,7 @@ class Inputs:
     columns: dict[Hashable, Column]
     """Those inputs, and whatever else can change."""
     as_array: bool
+    dummies: frozenset[Hashable] = frozenset()
     is_labelled: bool = True
     """Each row of a table has the index label of the person whose it is."""
 
@@ -47,24 +49,45 @@ class Inputs:
         altered = {re.sub(r"\W", "_", str(name)): name for name in columns}
         altered |= {str(name).replace(" ", "_"): name for name in columns}
         inputs = {name: known.get(name, altered.get(str(name), name)) for name in names}
-        unknown = [n for n in inputs.values() if n not in columns or pd.isna(columns[n].typical)]
+        unknown = [n for n in inputs.values() if n not in columns or _is_blank(columns[n])]
         for name, spelling in locate(people, unknown, what).items():
-            columns[name] = replace(describe(people[spelling]), name=name)
-        changeable = {column.name for column in features.changeable}
+            columns[name] = replace(describe(column_of(people, spelling)), name=name)
+        changeable = set(features.moving)
         if changeable.isdisjoint(inputs.values()):
             locate(people, changeable, what)
             raise ValueError(
                 f"Nothing that may change is an input of the model, which uses {names}."
             )
-        needed = changeable | set(inputs.values())
+        needed = changeable | {*inputs.values(), *features.formula_sources}
+        for name in needed & features.doubts.keys():
+            raise ValueError(f"The reference data: {features.doubts[name]}")
         columns = {name: column for name, column in columns.items() if name in needed}
         locate(people, columns, what)
-        return cls(people, what, inputs, columns, as_array)
+        dummies = frozenset(
+            n for group in features.groups if group.actionable for n in group.columns
+        )
+        return cls(people, what, inputs, columns, as_array, dummies)
 
     def known_to(self, levels: Mapping[Hashable, Sequence[Any]]) -> Self:
         """With the levels and spellings of the columns that the model reads as categories."""
-        coded = {name: _as_coded(self.columns[name], own) for name, own in levels.items()}
+        coded = {name: self._as_coded(self.columns[name], own) for name, own in levels.items()}
         return replace(self, columns=self.columns | coded)
+
+    def _as_coded(self, column: Column, levels: Sequence[Any]) -> Column:
+        """`levels` is empty if the model does not tell them."""
+        if not isinstance(column, Number):
+            return column.known_to(Vocabulary(levels)) if levels else column
+        if column.actionable:
+            raise ValueError(
+                f"The model reads column {column.name!r} as a category, so a number between its "
+                "values means nothing to it. Give the column's rule levels or an order."
+            )
+        # Codes that look like numbers are text to the model, and are matched as they were typed.
+        as_text = Category(column.name, plain(column.typical), (), np.dtype(object))
+        if any(isinstance(level, str) for level in levels):
+            return as_text.known_to(Vocabulary(levels))
+        is_typed = pd.api.types.infer_dtype(self.people[self.spellings[column.name]]) == "string"
+        return as_text if is_typed and not levels else column
 
     @property
     def spellings(self) -> dict[Hashable, Hashable]:
@@ -118,29 +141,12 @@ class Inputs:
             values = [column.typical, *pd.unique(cells[name]).tolist()]
             if isinstance(column, Category):
                 values += column.levels if column.actionable else ()
+            values += (0, 1) if name in self.dummies else ()
             arrays[name] = level_array(values, getattr(column, "dtype", np.dtype(float)))
         rows = np.arange(max(map(len, arrays.values())))
         arrays = {name: array.take(rows % len(array)) for name, array in arrays.items()}
         return self.table(Cells(arrays, 0 * rows))
 
 
-def _as_coded(column: Column, levels: Sequence[Any]) -> Column:
-    """`levels` is empty if the model does not tell them."""
-    if not isinstance(column, Number):
-        return column.known_to(Vocabulary(levels)) if levels else column
-    if column.actionable:
-        raise ValueError(
-            f"The model reads column {column.name!r} as a category, so a number between its "
-            "values means nothing to it. Give the column's rule levels or an order."
-        )
-    codes = [level for level in levels if isinstance(level, str)]
-    if not codes:
-        return column
-    # The model was fitted on codes as text, which a file gives back as numbers.
-    for code, number in zip(codes, to_numbers(pd.Series(codes)), strict=True):
-        if not np.isnan(number) and plain(number) != plain(code):
-            raise ValueError(
-                f"The model reads column {column.name!r} as text, such as {code!r}, and the "
-                "reference data holds numbers there. Read that column as text."
-            )
-    return Category(column.name, column.typical, (), np.dtype(object)).known_to(Vocabulary(levels))
+def _is_blank(column: Column) -> bool:
+    return not column.actionable and bool(pd.isna(column.typical))

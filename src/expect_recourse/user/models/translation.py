@@ -156,7 +156,7 @@ def bent_too_early(name: Hashable) -> Unreadable:
 
 def check_separable(traced: Trace, encoder: Encoder) -> None:
     """Each changeable column must have an effect on the steps' output that is its own alone."""
-    for name in (*encoder.names, *(category.name for category in encoder.categories)):
+    for name in encoder.features.moving:
         if name in traced.tangled:
             raise Unreadable(f"{name!r} passes through {traced.tangled[name]} with other columns")
     for name in encoder.names:

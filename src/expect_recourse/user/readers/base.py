@@ -62,15 +62,20 @@ def readers() -> list[Reader]:
 
 
 def read(model: Any, request: Request) -> Predictor:
-    # An object whose methods were replaced is no longer what its class says.
-    is_patched = not _WAYS_TO_PREDICT.isdisjoint(getattr(model, "__dict__", ()))
     for reader in readers():
-        if (reader.is_last_resort or not is_patched) and (found := reader.read(model, request)):
+        if (reader.is_last_resort or not is_patched(model)) and (
+            found := reader.read(model, request)
+        ):
             return found
     raise TypeError(
         f"A {type(model).__name__} is no model that can be called. Pass a fitted estimator, a "
         "torch or Keras model, an ONNX session, or a function of a DataFrame."
     )
+
+
+def is_patched(model: object) -> bool:
+    """An object whose methods were replaced is no longer what its class says."""
+    return not _WAYS_TO_PREDICT.isdisjoint(getattr(model, "__dict__", ()))
 
 
 def class_name(model: object, library: str) -> str:

@@ -30,7 +30,14 @@ def bare_booster(
     return replace(predictor, inputs=names, takes_arrays=names is None)
 
 
-def with_ending(predictor: Predictor, ending: str | None) -> Predictor:
+def with_ending(predictor: Predictor, ending: str | None, request: Request) -> Predictor:
+    if ending is None and request.output == "logit" and predictor.predict is not None:
+        # Under a raw or custom objective, what predict_proba gives is no probability.
+        def raw(table: Table, call: Any = predictor.outputs["probability"].call) -> np.ndarray:
+            scores = as_columns(call(table), table.shape[0])
+            return scores[:, -1] if scores.shape[1] == 2 else scores
+
+        return replace(predictor, outputs={"logit": Output(raw, None)}, predict=None)
     return linked(
         predictor,
         number=_NUMBER_LINKS.get(ending or ""),

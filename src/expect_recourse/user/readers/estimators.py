@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from expect_recourse.io.spelling import plain
-from expect_recourse.user.readers.base import Reader
+from expect_recourse.user.readers.base import Reader, is_patched
 from expect_recourse.user.readers.predictor import (
     CutOff,
     Link,
@@ -87,6 +87,7 @@ def linked(predictor: Predictor, **links: Link | None) -> Predictor:
 
 def unknown_estimator(model: Any, request: Request) -> Predictor:
     why = f"there is no reader for {type(model).__name__}"
+    why = "one of its methods was replaced" if is_patched(model) else why
     predictor = replace(interface(model), predict_is_known=False, why=why)
     scale, output = next(iter(predictor.outputs.items()))
     if scale == "number":
@@ -143,7 +144,17 @@ def function(call: Any, request: Request, names: Names = None, as_array: bool = 
     returned, values = request.tried(answer, names, as_array)
     scale = request.output or "probability"
     if request.output is None and request.ends is not None and values.shape[1] == 1:
-        scale = "number"
+        scale, seen = "number", values[np.isfinite(values)]
+        if (
+            (request.ends > 1).any()
+            and (seen % 1 > 0).any()
+            and seen.min() >= 0
+            and seen.max() <= 1
+        ):
+            raise UnusableModel(
+                f"The function returns numbers from 0 to 1, and approve has an end of "
+                f"{request.ends.max():g}. Write 8% as 0.08, or else set output to 'number'."
+            )
     predictor = of_outputs(Output(call), scale, values)
     if isinstance(returned, pd.DataFrame) and values.shape[1] > 1:
         predictor = replace(predictor, classes=returned.columns.tolist())

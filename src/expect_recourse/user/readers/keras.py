@@ -84,7 +84,9 @@ def _add(layers: Layers, layer: Any) -> None:
         layers.scale(layer.scale, layer.offset)
     elif kind == "LeakyReLU":
         layers.leak(layer.negative_slope)
-    elif kind == "ReLU" and not (layer.max_value or layer.threshold or layer.negative_slope):
+    elif kind == "ReLU":
+        if layer.max_value or layer.threshold or layer.negative_slope:
+            raise Unreadable("its ReLU has a ceiling, a threshold or a slope")
         layers.activate("relu")
     elif kind == "Softmax":
         layers.activate("softmax")

@@ -46,11 +46,11 @@ class LightGBMReader(Reader):
 
         def parts() -> list[Part]:
             if ending is None:
-                raise Unreadable(f"its objective {objective} is unusual")
+                raise Unreadable(f"its objective {' '.join([objective, *options])} is unusual")
             steepness = float(dict(o.split(":") for o in options).get("sigmoid", 1))
             return [Part((boosting.as_codes(coded),), _scores(dump, steepness))]
 
-        return boosting.with_ending(predictor, ending).with_parts(parts)
+        return boosting.with_ending(predictor, ending, request).with_parts(parts)
 
     def load(self, path: Path, options: FileOptions) -> Any:
         import lightgbm
@@ -67,14 +67,19 @@ def _levels(
     """LightGBM stores the levels of each pandas category in turn, but not their columns."""
     if not stored or predictor.takes_arrays:
         return {}
-    dtypes = request.tried(lambda table: pd.DataFrame(table).dtypes, predictor.inputs, False)
-    text = {place for place, dtype in enumerate(dtypes) if dtype.kind == "O"}
-    for places in (text, text | set(coded)):
+    table = request.tried(pd.DataFrame, predictor.inputs, False)
+    text = {place for place, dtype in enumerate(table.dtypes) if dtype.kind == "O"}
+    # It reads an ordered category as a number, so only the range tells which column that was.
+    spans = {(min(levels), max(levels)) for levels in stored if levels}
+    numbers = (place for place in range(table.shape[1]) if place not in text)
+    ordered = {p for p in numbers if (table.iloc[:, p].min(), table.iloc[:, p].max()) in spans}
+    for places in (text, text | set(coded), text | set(coded) | ordered):
         if len(places) == len(stored):
             return dict(zip(sorted(places), stored, strict=True))
     raise UnusableModel(
         f"The model was fitted on {len(stored)} pandas categories, and does not say which columns "
-        "they were. Give the reference data those columns as categories or as text."
+        "they were. Give the reference data those columns as pandas categories, in Python or in a "
+        "Parquet file."
     )
 
 

@@ -25,6 +25,7 @@ from expect_recourse.user.readers.predictor import (
     Step,
     Table,
     Unreadable,
+    UnusableModel,
 )
 from expect_recourse.user.readers.request import Request
 
@@ -44,6 +45,12 @@ class StatsmodelsReader(Reader):
         if not hasattr(model, "model"):
             raise ValueError("This statsmodels model is not fitted. Pass what its fit returns.")
         kind, data = type(model.model).__name__, model.model.data
+        for name in ("offset", "exposure"):
+            if np.any(getattr(model.model, name, None)):
+                raise UnusableModel(
+                    f"The model was fitted with an {name}, which its predict leaves out. Pass a "
+                    f"function that calls predict with each row's {name}."
+                )
         design = getattr(data, "model_spec", None) or getattr(data, "design_info", None)
         names, prepare = _by_formula(data) if design is not None else _by_position(data)
 
@@ -54,8 +61,7 @@ class StatsmodelsReader(Reader):
         link = "identity" if kind in _LEAST_SQUARES else kind.lower()
         link = type(family.link).__name__.lower() if kind == "GLM" and family else link
         if kind in ("Logit", "Probit") or type(family).__name__ == "Binomial":
-            outputs = {"probability": Output(call, _CLASS_LINKS.get(link))}
-            predictor = Predictor(outputs, _classes(data.ynames))  # type: ignore[arg-type]
+            predictor = _classifier(Output(call, _CLASS_LINKS.get(link)), data.ynames)
         elif kind in (*_LEAST_SQUARES, "GLM"):
             predictor = Predictor({"number": Output(call, _NUMBER_LINKS.get(link))})
         else:
@@ -67,11 +73,18 @@ class StatsmodelsReader(Reader):
         return predictor.with_parts(lambda: [_part(linear, design, names or [])])
 
 
-def _classes(outcome: str | list[str]) -> list[Any]:
-    """A formula makes two columns of an outcome in words, and the first counts as success."""
+def _classifier(output: Output, outcome: str | list[str]) -> Predictor:
+    """A formula makes two columns of words or booleans, and `predict` is of the first: of False."""
     if isinstance(outcome, str):
-        return [0, 1]
-    return [re.sub(r".*?\[(.*)]", r"\1", name) for name in outcome[::-1]]
+        return Predictor({"probability": output}, [0, 1])
+    link = output.link
+    turned = Output(
+        lambda table: 1 - output.call(table), link and Link(lambda z: -link.function(z))
+    )
+    labels = [re.sub(r".*?\[(.*)]", r"\1", name) for name in outcome]
+    return Predictor(
+        {"probability": turned}, [{"False": False, "True": True}.get(x, x) for x in labels]
+    )
 
 
 def _by_position(data: Any) -> tuple[list[Any] | None, Callable[[Table], Table]]:

@@ -165,7 +165,7 @@ def _calibration(member: Any, inner: Predictor) -> Callable[[Tensor], Tensor]:
     link, calibrators = inner.outputs[scale].link, member.calibrators
     if not inner.is_exact or link is None:
         raise Unreadable(inner.why or "its probabilities do not follow from its scores")
-    if list(inner.classes or ()) != member.classes.tolist():
+    if len(inner.classes or ()) != len(member.classes):
         raise Unreadable("one of its members never saw one of the classes")
 
     def logits(scores: Tensor) -> Tensor:

@@ -11,6 +11,7 @@ import pandas as pd
 from scipy.special import logit
 
 from expect_recourse.core.trees import Ensemble, Tree
+from expect_recourse.io.cell_types import Marks, read_numbers
 from expect_recourse.io.spelling import Vocabulary
 from expect_recourse.user.readers import boosting
 from expect_recourse.user.readers.base import FileOptions, Reader, class_name
@@ -23,6 +24,7 @@ from expect_recourse.user.readers.predictor import (
     UnusableModel,
 )
 from expect_recourse.user.readers.request import Request
+from expect_recourse.user.schema.codes import looks_like_a_code
 
 _ESTIMATORS = ("XGBClassifier", "XGBRegressor", "XGBRFClassifier", "XGBRFRegressor")
 _ENDINGS = {
@@ -73,7 +75,7 @@ class XGBoostReader(Reader):
             missing_mark = np.nan if missing is None else missing
             return [Part((boosting.as_codes(coded),), _scores(learner, rounds, missing_mark))]
 
-        return boosting.with_ending(predictor, ending).with_parts(parts)
+        return boosting.with_ending(predictor, ending, request).with_parts(parts)
 
     def load(self, path: Path, options: FileOptions) -> Any:
         """As the kind of object that saved the file, so that it answers as that one does."""
@@ -171,11 +173,20 @@ def _ask_if_gaps_were_coded(booster: Any, reference: pd.DataFrame) -> None:
             if child >= 0 and not is_category:
                 ways.setdefault(place, set()).add(way)
     names, columns = booster.feature_names, Vocabulary(reference.columns)
-    had_gaps = [place for place, seen in ways.items() if len(seen) > 1]
-    found = [columns.get(names[place]) for place in had_gaps] if names else list(reference)
-    if had_gaps and not any(reference[name].isna().any() for name in found if name is not None):
-        raise UnusableModel(
-            "The model was fitted with missing values, and the reference data has no empty cell "
-            "in those columns. XGBoost's file does not say what marked them. Give the mark, as in "
-            "--missing -999, or --missing nan if they were empty cells."
+    for place in (place for place, seen in ways.items() if len(seen) > 1):
+        name = (
+            columns.get(names[place])
+            if names
+            else columns.known[min(place, reference.shape[1] - 1)]
         )
+        values = (
+            np.zeros(1)
+            if name is None
+            else np.fmin(*(read_numbers(reference[name], Marks(m)) for m in ".,"))
+        )
+        if not np.isnan(values).any() or any(map(looks_like_a_code, np.unique(values[values < 0]))):
+            raise UnusableModel(
+                f"The model was fitted with missing values in {name!r}, and XGBoost's file does "
+                "not say what marked them. Give the mark, as in --missing -999, or --missing nan "
+                "if they were empty cells."
+            )

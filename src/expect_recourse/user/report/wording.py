@@ -1,13 +1,18 @@
 """Plans in plain words."""
 
 import math
+import unicodedata
 from collections.abc import Hashable
+from dataclasses import replace
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from expect_recourse.core.problem import Status
 from expect_recourse.user.encoding.encoder import Encoder, People
+
+_MOST_DECIMALS, _SUREST_PROMISE = 16, 99.9
 
 REASONS = {
     Status.FOUND: "",
@@ -32,35 +37,53 @@ class Change(NamedTuple):
 def changes(encoder: Encoder, before: People, after: People, efforts: np.ndarray) -> list[Change]:
     """Every changed cell, row by row. What a person does comes before what follows from it."""
     own, following = [], []
-    for j, name in enumerate(encoder.names):
-        rows = np.flatnonzero(np.abs(after.numbers[:, j] - before.numbers[:, j]) > 0)
-        ends = np.array([before.numbers[rows, j], after.numbers[rows, j]])
-        if before.cells[name].dtype == np.float32:
-            ends = ends.astype(np.float32).astype(str).astype(float)
-        for row, old, new in zip(rows.tolist(), *ends.tolist(), strict=True):
-            span = f"from {number(old)} to {number(new)}"
+    olds, news = (
+        encoder.as_meant(replace(before, numbers=some.numbers)) for some in (before, after)
+    )
+    for j, column in enumerate(encoder.numbers):
+        name, label = column.name, column.label or column.name
+        decimals = max(0, -math.floor(math.log10(min(column.tidy_step, column.scale / 100))))
+        for row in np.flatnonzero(np.abs(news[:, j] - olds[:, j]) > 0).tolist():
+            old, new = float(olds[row, j]), float(news[row, j])
+            # What is asked keeps every digit: a rounded plan is not the one that was checked.
+            end = new if efforts[row, j] else _short(new, old, decimals)
+            was, now = (amount(value, column.unit) for value in (_short(old, end, decimals), end))
+            span = f"from {was} to {now}"
             if efforts[row, j]:
                 verb = "raise" if new > old else "lower"
-                own.append(Change(row, name, old, new, f"{verb} {name} {span}"))
+                own.append(Change(row, name, old, new, f"{verb} {label} {span}"))
             else:
-                following.append(Change(row, name, old, new, f"{name} then goes {span}"))
+                following.append(Change(row, name, old, new, f"{label} then goes {span}"))
     for j, category in enumerate(encoder.categories):
         for row in np.flatnonzero(after.held[:, j] != before.held[:, j]).tolist():
-            old, new = (category.levels[people.held[row, j]] for people in (before, after))
-            words = f"change {category.name} from {old} to {new}"
-            own.append(Change(row, category.name, old, new, words))
+            first, second = (int(people.held[row, j]) for people in (before, after))
+            span = f"from {category.words_for(first)} to {category.words_for(second)}"
+            words = f"change {category.label or category.name} {span}"
+            own.append(
+                Change(row, category.name, category.levels[first], category.levels[second], words)
+            )
     return sorted(own + following, key=lambda change: change.row)
 
 
-def number(value: float) -> str:
-    """Every digit, since a rounded plan would be another plan than the one that was checked."""
-    return f"{value:,}".removesuffix(".0")
+def _short(value: float, other: float, decimals: int) -> float:
+    """Without the digits that say nothing, but still unlike the `other` number."""
+    options = (round(value, places) for places in range(decimals, _MOST_DECIMALS))
+    return next((short for short in options if abs(short - value) < abs(short - other) / 2), value)
+
+
+def amount(value: float, unit: str | None) -> str:
+    digits = f"{Decimal(repr(abs(value))):,f}".removesuffix(".0")
+    if unit and unicodedata.category(unit[-1]) == "Sc":  # a currency's sign
+        return f"{'-' * (value < 0)}{unit}{digits}"
+    return f"{'-' * (value < 0)}{digits}{'' if unit in (None, '%') else ' '}{unit or ''}"
 
 
 def promise(bound: float) -> str:
     """Rounded down, so that it claims no more than the certificate."""
     if math.isnan(bound):
         return "how often this works has not been certified"
-    digits = 1 if 0 < bound < 0.05 else 0
+    if bound == 0:
+        return "is approved if it is followed exactly"
+    digits = 1 if bound < 0.05 else 0
     percent = math.floor((1 - bound) * 10 ** (2 + digits)) / 10**digits
-    return f"works at least {percent:g}% of the time"
+    return f"works at least {min(percent, _SUREST_PROMISE):g}% of the time"

@@ -1,0 +1,153 @@
+"""Derived columns and constraints, as functions of the core's points."""
+
+from collections.abc import Callable, Hashable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from expect_recourse.core.model import RowFunction
+from expect_recourse.user.encoding.deriving import can_compute, values_of
+from expect_recourse.user.encoding.encoder import Encoder, People
+from expect_recourse.user.schema.expressions import rounded
+
+_TIDY_DECIMALS = 9
+_ROUNDING = 1e-9
+
+_Values = dict[Hashable, Tensor]
+
+
+def _of_values(
+    encoder: Encoder,
+    people: People,
+    further: list[Hashable],
+    extras: np.ndarray,
+    compute: Callable[[_Values, Tensor], Tensor],
+    tidily: bool = False,
+) -> RowFunction:
+    """`compute` gets every value that the formulas have, with those of the `further` numbers too,
+    and each row's `extras` [n, m]. `tidily`, a plan's numbers are exactly those that it will show.
+    """
+    features, own = encoder.features, values_of(encoder.features, people.cells)
+    names = [*dict.fromkeys([*features.formula_sources, *further])]
+    numbers = {name: encoder.names.index(name) for name in names if name in encoder.names}
+    runs = {c.name: (c, run) for c, run in zip(encoder.categories, encoder.runs, strict=True)}
+    runs = {name: runs[name] for name in names if name in runs}
+    frozen = [name for name in names if name not in numbers and name not in runs]
+    columns = [
+        *numbers.values(),
+        *(j for _, run in runs.values() for j in range(run.start, run.stop)),
+    ]
+    # Rows with an empty cell get results that `compute` must not use, but no NaN in a gradient.
+    constants = np.column_stack([*(np.nan_to_num(own[name], nan=1) for name in frozen), extras])
+
+    def function(points: Tensor, constants: Tensor) -> Tensor:
+        values = {name: constants[..., place] for place, name in enumerate(frozen)}
+        for place, (name, j) in enumerate(numbers.items()):
+            values[name] = points[..., place] * encoder.unit[j]
+            if tidily:
+                decimals = _TIDY_DECIMALS - int(np.log10(encoder.unit[j]))
+                values[name] = rounded(values[name], decimals=decimals)
+        for name, (category, run) in runs.items():
+            levels = points.new_tensor(np.array(category.levels, float))
+            values[name] = points.narrow(-1, columns.index(run.start), len(levels)) @ levels
+        results = compute(features.formulas.completed(values), constants[..., len(frozen) :])
+        return results.expand(*points.shape[:-1], -1)
+
+    return RowFunction(function, torch.tensor(columns, dtype=torch.long), torch.tensor(constants))
+
+
+def derivation_of(encoder: Encoder, people: People) -> tuple[list[int], RowFunction] | None:
+    """The derived numbers' columns, and their formula. One that rests on an empty cell stays."""
+    features = encoder.features
+    names = [name for name in encoder.names if name in features.formulas.derived]
+    if not names:
+        return None
+    places, own = [encoder.names.index(name) for name in names], values_of(features, people.cells)
+    known = np.column_stack([can_compute(features, own, frozenset([name])) for name in names])
+    extras = np.c_[known, encoder.points(people)[:, places]]
+
+    def compute(values: _Values, extras: Tensor) -> Tensor:
+        each = (
+            torch.where(
+                extras[..., m] > 0, values[name] / encoder.unit[j], extras[..., len(names) + m]
+            )
+            for m, (name, j) in enumerate(zip(names, places, strict=True))
+        )
+        return torch.stack(torch.broadcast_tensors(*each)).movedim(0, -1)
+
+    return places, _of_values(encoder, people, [], extras, compute)
+
+
+def constraints_of(
+    encoder: Encoder, people: People, ends: np.ndarray, phase: np.ndarray
+) -> RowFunction | None:
+    """The stated constraints, and the rules that a range for each change cannot express."""
+    features = encoder.features
+    own = values_of(features, people.cells) if features.formulas.constraints else {}
+    slacks: list[Callable[[_Values, Tensor], Tensor]] = []
+    constants, further = [], []
+
+    def add(
+        slack: Callable[[_Values, Tensor], Tensor], constant: np.ndarray, applies: np.ndarray
+    ) -> None:
+        if applies.any():
+            slacks.append(slack)
+            constants.append(np.where(applies, constant, np.nan))
+
+    for check in features.formulas.constraints:
+        applies = can_compute(features, own, check.names) & np.ones(len(people), bool)
+        add(lambda values, _, check=check: check(values), np.zeros(len(people)), applies)  # type: ignore[misc]
+    for j, number in enumerate(encoder.numbers):
+        before, name, values = len(slacks), number.name, people.numbers[:, j]
+        low, high = ends[:, :, j]
+        if number.must_end_within:
+            add(_beyond(name, 1), low - _ROUNDING * np.abs(low), values < low)
+            add(_beyond(name, -1), high + _ROUNDING * np.abs(high), values > high)
+        gap = _ROUNDING * number.tidy_step * 1e3
+        if number.must_end_on_grid:
+            add(_away_from(name, gap), values, phase[:, j] > 0)
+        for code in number.special:
+            is_near = (np.minimum(low, values) <= code) & (code <= np.maximum(high, values))
+            add(_away_from(name, gap), np.full(len(people), code), is_near)
+        further += [name] * (len(slacks) > before)
+    if not slacks:
+        return None
+
+    def compute(values: _Values, extras: Tensor) -> Tensor:
+        each = (
+            torch.where(extras[..., m].isnan(), 1, slack(values, extras[..., m].nan_to_num()))
+            for m, slack in enumerate(slacks)
+        )
+        return torch.stack(torch.broadcast_tensors(*each), -1)
+
+    return _of_values(encoder, people, further, np.column_stack(constants), compute, tidily=True)
+
+
+def _beyond(name: Hashable, side: int) -> Callable[[_Values, Tensor], Tensor]:
+    return lambda values, end: side * (values[name] - end)
+
+
+def _away_from(name: Hashable, gap: float) -> Callable[[_Values, Tensor], Tensor]:
+    return lambda values, barred: (values[name] - barred).abs() - gap
+
+
+def blind_features(encoder: Encoder, people: People) -> np.ndarray:
+    """[n, features]: those that must stay, since a formula that they are in has an empty cell.
+
+    A derived cell that is itself empty is no such reason: it stays empty whatever else changes.
+    """
+    features, names = encoder.features, [*encoder.names, *(c.name for c in encoder.categories)]
+    formulas, blind = features.formulas, np.zeros((len(people), len(names)), bool)
+    if formulas.derived or formulas.constraints:
+        own = values_of(features, people.cells)
+        matters = [(check.names, np.ones(len(people), bool)) for check in formulas.constraints]
+        matters += [
+            (frozenset([name]), ~np.isnan(people.numbers[:, j]))
+            for j, name in enumerate(encoder.names)
+            if name in formulas.derived
+        ]
+        for used, rows in matters:
+            involved = np.array([name in formulas.sources(used) for name in names])
+            blind |= (rows & ~can_compute(features, own, used))[:, None] & involved
+    return blind
