@@ -20,7 +20,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 PIP = ["python", "-m", "pip", "install", "--quiet"]
-PAGES = [ROOT / "README.md", ROOT / "docs/guide.md", ROOT / "docs/reference.md"]
+PAGES = [ROOT / "README.md", ROOT / "docs/guide.md", ROOT / "docs/rules.md"]
 
 
 def run(*command, folder, environment):
@@ -72,6 +72,8 @@ def main():
             (work / "credit/plans.html").unlink(missing_ok=True)
             run("python", "examples/credit.py", **place)
             assert "works at least" in (work / "credit/plans.html").read_text(encoding="utf-8")
+        run("python", "examples/german.py", **place)
+        assert "the monthly instalment" in (work / "german/plans.html").read_text(encoding="utf-8")
         # The guide audits dice-ml, which asks for large packages that its `random` does not use.
         run(*PIP, "--no-deps", "dice-ml==0.12", **place)
         run(*PIP, "--no-warn-conflicts", "raiutils", "tqdm", "jsonschema", **place)

@@ -17,11 +17,13 @@ from expect_recourse.solvers.best import Best
 from expect_recourse.solvers.margin import finite
 
 # Each round tries so many points, this far from the best plan as a share of its cost.
-_POINTS, _RADII = 8, (1.0, 0.5, 0.2, 0.08, 0.03)
+_POINTS, _RADII = 8, (0.0, 1.0, 0.5, 0.2, 0.06)
 # One of them is the best of so many more, judged by the logit at the point itself.
 _SCOUTS = 96
 _NEWTON_STEPS = 8
-_LEAST_RADIUS = 0.5
+# In units of cost.
+_LEAST_RADIUS, _NUDGE = 0.5, 1e-4
+_AS_GOOD_AS_FREE = 1.01
 
 
 @dataclass(frozen=True)
@@ -66,34 +68,54 @@ class ConstrainedSolver(Solver):
         self, problem: Problem, rates: Tensor, draws: int, free: Tensor, binds: Tensor
     ) -> Best:
         """`binds` [n, constraints] are those that some plan has broken so far."""
-        best, cost, n = Best.nothing(problem), problem.cost, len(problem)
-        everyone = torch.arange(n, device=free.device)
-        rows = everyone.repeat(_POINTS)
-        part, random = problem.take(rows), stream(problem.seed, "constraints")
-        centre, radius = free, cost(free).clamp(min=_LEAST_RADIUS)
+        best, least = Best.nothing(problem), problem.cost(free)
+        rows = torch.arange(len(problem), device=free.device)
         for turn, share in enumerate(_RADII):
-            jitter, ease = torch.randn(2, _POINTS, len(cost.weights), generator=random).to(free)
-            jitter[1::2] = -jitter[::2]
-            reach = radius * torch.where(best.solved | (turn == 0), share, 1.0 + turn)
-            starts = centre + jitter[:, None] * reach[:, None] / cost.weights
-            if not turn:  # the person's own values, and the free plan as each column would mend it
-                starts[0], starts[1:4], ease[1:4] = 0, free, 4 * ease[1:4]
-            starts[-1] = _scouted(problem, centre, 2 * reach, binds, random)
-            ease = (ease.exp() / cost.weights**2).repeat_interleave(n, 0)
-            _, boxed = _safe_side(part.actions, starts.flatten(0, 1), binds[rows], ease)
-            change, solved = self.inner.search(replace(part, actions=boxed), rates[rows], draws)
-            binds = binds | (_broken(part.actions, change) & solved[:, None]).view(
-                _POINTS, n, -1
-            ).any(0)
+            part, before = problem.take(rows), best.take(rows)
+            centre = torch.where(before.margin.isfinite()[:, None], before.change, free[rows])
+            reach = torch.where(
+                before.solved, share * before.cost, turn * least[rows].clamp(min=_LEAST_RADIUS)
+            )
+            starts, ease = _starts(part, centre, reach, binds[rows], turn)
+            many = rows.repeat(len(starts))
+            part = problem.take(many)
+            _, boxed = _safe_side(
+                part.actions,
+                starts.flatten(0, 1),
+                binds[many],
+                ease.repeat_interleave(len(rows), 0),
+            )
+            change, solved = self.inner.search(replace(part, actions=boxed), rates[many], draws)
+            newly = _broken(part.actions, change) & solved[:, None]
+            binds[rows] |= newly.view(len(starts), len(rows), -1).any(0)
             targets = part.actions.target(change)
             # Short of a plan, the highest logit shows which way to go on.
             margin = torch.where(solved, 1, part.model.logit(targets).atan() - torch.pi)
             margin = margin.masked_fill(part.actions.violates(targets), -torch.inf)
-            for point in zip(*(x.split(n) for x in (change, margin, cost(change))), strict=True):
-                best.offer(everyone, *point)
-            centre = torch.where(best.margin.isfinite()[:, None], best.change, free)
-            radius = torch.where(best.solved, best.cost, radius)
+            for point in zip(
+                *(x.split(len(rows)) for x in (change, margin, part.cost(change))), strict=True
+            ):
+                best.offer(rows, *point)
+            # No plan that keeps the constraints is cheaper than the one that ignores them.
+            if not len(rows := rows[best.cost[rows] > _AS_GOOD_AS_FREE * least[rows]]):
+                break
         return best
+
+
+def _starts(
+    problem: Problem, centre: Tensor, reach: Tensor, binds: Tensor, turn: int
+) -> tuple[Tensor, Tensor]:
+    """Points [p, n, d] to move onto the boundary, and how easily each column gives way [p, d]."""
+    weights, random = problem.cost.weights, stream(problem.seed, "constraints", turn)
+    jitter, ease = torch.randn(2, _POINTS, len(weights), generator=random).to(centre)
+    jitter[1::2] = -jitter[::2]
+    if not turn:  # the free plan, mended the cheapest way from either side
+        return centre + _NUDGE * jitter[:2, None] / weights, weights.expand(2, -1) ** -2
+    starts = centre + jitter[:, None] * reach[:, None] / weights
+    starts[-1] = _scouted(problem, centre, 2 * reach, binds, random)
+    if turn == 1:  # the person's own values, and the best plan as each column would mend it
+        starts[0], starts[1:4], ease[1:4] = 0, centre, 4 * ease[1:4]
+    return starts, ease.exp() / weights**2
 
 
 def _scouted(
@@ -109,7 +131,9 @@ def _scouted(
     points, boxed = _safe_side(
         problem.actions.take(many), starts, binds[many], weights.expand_as(starts) ** -2
     )
-    points = boxed.snap(points)
+    # The nearest step may just keep the constraint; the one inside the box surely does.
+    nearest = problem.actions.take(many).snap(points)
+    points = torch.where(_broken(boxed, nearest).any(1, keepdim=True), boxed.snap(points), nearest)
     is_allowed, points = ~_broken(boxed, points).any(1), points.view(len(rows), _SCOUTS, -1)
     logits = finite(problem.model.logit(problem.actions.target(points)))
     merit = torch.where(logits > 0, 1 / (1 + problem.cost(points)), logits)

@@ -7,6 +7,11 @@ import pandas as pd
 
 from expect_recourse.user.schema.columns import Category, Column, Number
 
+_SETTINGS = (
+    *("direction", "min", "max", "step", "noise", "relative_noise", "scale", "cost", "levels"),
+    *("whole", "must end", "special", "links", "label", "unit"),
+)
+
 
 def rules_in_force(columns: Iterable[Column], covariance: pd.DataFrame | None) -> pd.DataFrame:
     """A row for each actionable column. The less common settings appear only if one has them."""
@@ -18,7 +23,8 @@ def rules_in_force(columns: Iterable[Column], covariance: pd.DataFrame | None) -
             )
             if covariance is not None and column.name in covariance:
                 rows[column.name]["noise"] = covariance[column.name][column.name] ** 0.5
-    return pd.DataFrame.from_dict(rows, orient="index")
+    table = pd.DataFrame.from_dict(rows, orient="index").loc[list(rows)]
+    return table[[name for name in _SETTINGS if name in table]]
 
 
 def _of_a_number(number: Number) -> dict[str, Any]:
