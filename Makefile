@@ -48,9 +48,9 @@ test: $(INSTALLED)
 	$(BIN)/python -m pip install --requirement $<
 	touch $@
 
-# CatBoost, optbinning, InterpretML, statsmodels, Keras and ONNX.
+# CatBoost, optbinning, InterpretML, statsmodels, Keras, ONNX and polars.
 test-libraries: .venv/libraries
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -m heavy tests/models
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -m heavy
 
 test-minimums: $(INSTALLED)
 	$(BIN)/python tests/check_minimums.py

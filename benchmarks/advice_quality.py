@@ -39,8 +39,9 @@ def obeys(case: Case, person: pd.Series, target: pd.Series) -> bool:
     for name, value in target.items():
         if name in numbers.index:
             lowest, highest = bounds(numbers.loc[name], person[name])
-            steps = (value - person[name]) / numbers.loc[name, "step"]
-            if not lowest <= value <= highest or abs(steps - round(steps)) > 1e-6:
+            steps = value / numbers.loc[name, "step"]
+            is_round = abs(steps - round(steps)) < 1e-6 or value == person[name]
+            if not (lowest <= value <= highest and is_round):
                 return False
         elif value != person[name] and value not in levels.get(name, ()):
             return False
@@ -61,6 +62,7 @@ def simulate(
     for name, rule in rules_of(case)[0].iterrows():
         ends = [case.train[name].min(), case.train[name].max(), rule["min"], rule["max"]]
         noisy = attempts[name] + random.normal(0, rule["noise"], len(attempts))
+        noisy = noisy.round() if rule["whole"] else noisy
         attempts[name] = noisy.clip(min(*ends, person[name]), max(*ends, person[name]))
     return (case.scores(attempts) <= case.threshold).reshape(-1, draws).mean(1)
 
