@@ -231,26 +231,91 @@ def test_audit_recomputes_a_stale_column_and_names_each_broken_formula():
         [
             person.assign(instalment=1),
             person.assign(loan=1500, months=15, instalment=100),
-            person.assign(months=48).drop(columns="instalment").assign(instalment=np.nan),
+            person.assign(months=48, instalment=83.33),
+            person.assign(months=0),
         ]
     )
     report = er.audit(loan_lender("linear"), person, targets, rules, draws=10)
-    assert report["valid"].tolist() == [False, True, True]
-    assert report["reason"].tolist() == [
+    assert report["valid"].tolist() == [False, True, True, False]
+    assert report["reason"].tolist()[:3] == [
         "instalment is 1, but its formula gives 333.33",
         "loan is lower than allowed",
         "breaks months <= loan / 90",
     ]
+    assert "instalment cannot be computed" in report["reason"].iloc[3]
 
 
-def test_a_derived_cell_that_is_absent_wrong_or_impossible():
+@pytest.mark.parametrize(
+    "cells",
+    [{"instalment": np.nan}, {"instalment": 999}]
+    + [{"months": 0, "instalment": cell} for cell in (np.nan, 0, 999)],
+)
+def test_a_derived_cell_that_does_not_follow_its_formula_is_scored_as_it_is(cells):
+    def lender(people):
+        is_known = people["instalment"].between(1, 900)
+        return expit((people["pay"] - people["loan"] - 1000.5 * ~is_known) / 100)
+
+    rules = LOAN_RULES | {"pay": exact(scale=10, max=9000)}
+    said = {"instalment": {"special": [999]}}
+    rules = er.Features.from_data(LOANS, rules, derived=DERIVED, describe=said)
+    person = pd.DataFrame([{"loan": 3000, "months": 12, "pay": 3500} | cells])
+    advice = er.advise(lender, person, rules)
+    pd.testing.assert_frame_equal(advice.targets, person.assign(pay=4001))
+    cheaper = er.audit(lender, person, person.assign(loan=2000), rules, draws=10)
+    assert "loan must stay" in cheaper["reason"].item()
+
+
+@pytest.mark.parametrize("kind", ["linear", "trees"])
+def test_one_change_is_spent_on_the_column_that_mends_a_constraint(kind):
+    lender, limit = loan_lender(kind), ["loan <= 2 * pay"]
+    rules = er.Features.from_data(LOANS, LOAN_RULES, derived=DERIVED, constraints=limit)
+    people = LOANS[lender.predict(LOANS) == 0].query("loan > 2 * pay and months > 12")
+    smallest = people.assign(loan=1000, instalment=(1000 / people["months"]).round(2))
+    advice = er.advise(lender, people, rules, max_changes=1)
+    assert (lender.predict(smallest) == 1).all() and len(people) > 20
+    assert found(advice).all() and set(advice.changes["column"]) == {"loan", "instalment"}
+
+
+@pytest.mark.parametrize("end", [80, "1.5 * hours"])
+def test_no_bound_reaches_past_a_stated_range(end):
+    table = pd.DataFrame({"hours": np.arange(41)})
+    lender, person = linear(table, [1], -65.5), pd.DataFrame({"hours": [55]})
+    rules = er.Features.from_data(table, {"hours": exact(max=end, range=[0, 60])})
+    assert er.advise(lender, person, rules).summary["status"].item() == "infeasible"
+    assert er.audit(lender, person, person + 11, rules, draws=10)["violations"].item()
+
+
+@pytest.mark.parametrize(
+    ("rule", "may_rent"),
+    [
+        ({"min": 0, "max": 1, "label": "renting"}, True),
+        ({"order": [False, True]}, True),
+        ({"order": ["1", "0"], "direction": "down"}, True),
+        ({"max": 0}, False),
+        ({"levels": [0]}, False),
+        ({"order": [1, 0]}, False),
+        ({"direction": "down"}, False),
+    ],
+)
+def test_the_rule_of_a_single_dummy_holds(rule, may_rent):
+    table = pd.get_dummies(pd.DataFrame({"home": ["own", "rent", "share"]}), dtype=int)
+    rules = er.Features.from_data(table, {"home_own": {}, "home_rent": rule})
+    lender = linear(table, [0, 1, 0], -0.5)
+    advice = er.advise(lender, table[:1], rules)
+    assert found(advice).item() == may_rent
+    assert ("renting" in advice.words.item()) == ("label" in rule)
+    moved = table[1:2].set_axis([0])
+    assert er.audit(lender, table[:1], moved, rules, draws=10)["violations"].item() != may_rent
+    with pytest.raises(ValueError, match="one level of the category 'home'"):
+        er.Features.from_data(table, {"home_own": {}, "home_rent": {"within": [0, 0]}})
+
+
+def test_a_derived_cell_that_is_absent_wrong_or_empty():
     rules, lender = er.Features.from_data(LOANS, LOAN_RULES, derived=DERIVED), loan_lender("linear")
-    people = LOANS[300:303].assign(months=[6, 0, 6], instalment=[5.0, 5, np.nan])
+    people = LOANS[300:303].assign(instalment=[5.0, np.nan, LOANS["instalment"][302]])
     advice = er.advise(lender, people, rules)
-    assert advice.summary["status"].tolist() == ["invalid_input", "invalid_input", "found"]
-    assert (
-        "its formula gives" in advice.words.iloc[0] and "cannot be computed" in advice.words.iloc[1]
-    )
+    assert advice.summary["status"].tolist()[:2] == ["invalid_input"] * 2
+    assert "its formula gives" in advice.words.iloc[0] and "is empty" in advice.words.iloc[1]
     lacking = er.advise(lender, people[2:].drop(columns="instalment"), rules)
     pd.testing.assert_frame_equal(lacking.targets, advice.targets[2:])
     with pytest.raises(ValueError, match=r"reference data has 166\.67, and loan \* months gives"):

@@ -79,6 +79,15 @@ def test_a_workbook_with_a_title_and_several_sheets(tmp_path):
     assert_frame_equal(read_table(tmp_path / "t.xlsx", sheet="May"), CLEAN)
 
 
+def test_text_in_a_workbook_may_have_either_decimal_mark(tmp_path):
+    pd.DataFrame({"pay": ["2.800", 950], "id": ["a", "b"]}).to_excel(
+        tmp_path / "t.xlsx", index=False
+    )
+    with pytest.raises(ValueError, match="may have a decimal mark or a thousands mark"):
+        read_table(tmp_path / "t.xlsx")
+    assert read_table(tmp_path / "t.xlsx", decimal=",")["pay"].tolist() == [2800, 950]
+
+
 def test_text_never_becomes_a_formula(tmp_path):
     table = pd.DataFrame({"=a": ["=1+1", "{=1+1}", "@x", "-1+1", "http://x"], "n": -1})
     for name in ("t.csv", "t.xlsx"):

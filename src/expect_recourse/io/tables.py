@@ -39,7 +39,7 @@ def read_table(
     try:
         if decimal not in (None, ".", ","):
             raise ValueError(f"The decimal mark must be '.' or ',', not {decimal!r}.")
-        usual: str | None = "."
+        usual = None
         if is_parquet := file.suffix.lower() in (".parquet", ".pq"):
             table = _parquet(file, as_typed)
         elif file.suffix.lower() in _WORKBOOKS:

@@ -110,7 +110,13 @@ def _starts(
     jitter, ease = torch.randn(2, _POINTS, len(weights), generator=random).to(centre)
     jitter[1::2] = -jitter[::2]
     if not turn:  # the free plan, mended the cheapest way from either side
-        return centre + _NUDGE * jitter[:2, None] / weights, weights.expand(2, -1) ** -2
+        starts, ease = centre + _NUDGE * jitter[:2, None] / weights, weights.expand(2, -1) ** -2
+        if problem.actions.max_changes is not None and problem.actions.constraints:
+            # With few changes to spend, also the person as each column alone would mend them.
+            alone = torch.eye(len(weights)).to(ease)[problem.actions.constraints.columns]
+            own = centre.new_zeros(len(alone), *centre.shape)
+            starts, ease = torch.cat([starts, own]), torch.cat([ease, alone])
+        return starts, ease
     starts = centre + jitter[:, None] * reach[:, None] / weights
     starts[-1] = _scouted(problem, centre, 2 * reach, binds, random)
     if turn == 1:  # the person's own values, and the best plan as each column would mend it
@@ -183,6 +189,10 @@ def _safe_side(
         is_held, actions.snap(point), torch.where(rises, grid.ceil(point), actions.least)
     )
     most = torch.where(is_held, least, torch.where(falls, grid.floor(point), actions.most))
-    return point, replace(
-        actions, least=least.minimum(actions.most), most=most.maximum(actions.least)
-    )
+    least, most = least.minimum(actions.most), most.maximum(actions.least)
+    if actions.max_changes is not None:  # the changes that the box demands may use them all up
+        is_forced = actions.layout.highest(((least > 0) | (most < 0)).to(point)) > 0
+        forced = (is_forced.to(point) @ actions.layout.membership).count_nonzero(1)
+        must_stay = ~is_forced & (forced >= actions.max_changes)[:, None]
+        least, most = least.masked_fill(must_stay, 0), most.masked_fill(must_stay, 0)
+    return point, replace(actions, least=least, most=most)

@@ -131,7 +131,8 @@ def learn(
         if not posed.problem.model.layer_weights:
             raise ValueError(
                 "The method 'learned' needs one linear model or plain neural network, with one "
-                f"cut-off. {case.reading} Use 'certified', which takes any model."
+                f"cut-off and no derived column. {case.reading} "
+                "Use 'certified', which takes any model."
             )
         case.second_opinion(posed, people, posed.problem.origin)
         return Learned.fit(posed.problem)

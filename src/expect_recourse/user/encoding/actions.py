@@ -25,6 +25,8 @@ def stated_bounds(encoder: Encoder, people: People) -> np.ndarray:
             for side, bound in enumerate(number.own_bounds):
                 if bound is not None:
                     own = bound(values).numpy()
+                    if number.has_stated_range:
+                        own = own.clip(number.lowest, number.highest)
                     ends[side, :, j] = np.where(np.isfinite(own), own, people.numbers[:, j])
     return ends
 

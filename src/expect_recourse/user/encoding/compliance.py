@@ -9,8 +9,11 @@ import pandas as pd
 from expect_recourse.user.encoding.actions import bounds, stated_bounds
 from expect_recourse.user.encoding.deriving import can_compute, values_of
 from expect_recourse.user.encoding.encoder import Encoder, People
+from expect_recourse.user.encoding.formulas import blind_features
 from expect_recourse.user.schema.columns import Column, Number
 from expect_recourse.user.schema.formulas import as_values
+
+_IS_BLIND = "must stay, since a formula that it is in has no value"
 
 
 @dataclass(frozen=True)
@@ -45,15 +48,18 @@ def judge(
     own_tolerance = tolerance + tolerance @ np.abs(encoder.direct_links)
     own[np.abs(own) <= own_tolerance] = 0
     (lower, upper), (lowest, highest) = bounds(encoder, before), stated_bounds(encoder, before)
-    features, efforts = encoder.features, []
+    features, efforts, blind = encoder.features, [], blind_features(encoder, before)
+    old, new = (values_of(features, some.cells) for some in (before, after))
     for j, number in enumerate(encoder.numbers):
         name, value, change, slack = number.name, after.numbers[:, j], own[:, j], tolerance[:, j]
-        if name in features.formulas.derived:
-            efforts.append(np.zeros(len(before)))
-            continue
-        efforts.append(number.cost * np.abs(change) / number.scale)
         is_empty, was_empty = (np.isnan(some.cells[name]) for some in (after, before))
         note(is_empty != was_empty, f"{name} is filled in or emptied")
+        if name in features.formulas.derived:
+            efforts.append(np.zeros(len(before)))
+            note(np.isfinite(old[name]) & ~np.isfinite(new[name]), f"{name} cannot be computed")
+            continue
+        efforts.append(number.cost * np.abs(change) / number.scale)
+        note(blind[:, j] & (np.abs(moved[:, j]) > slack), f"{name} {_IS_BLIND}")
         is_coded = np.isnan(value + before.numbers[:, j]) & ~is_empty & ~was_empty
         note(
             is_coded & (after.cells[name] != before.cells[name]), f"{name} moves to or from a code"
@@ -79,15 +85,12 @@ def judge(
         steps = np.abs(category.ranks[level] - category.ranks[before.held[:, j]])
         is_ranked = (steps > 0) & (level >= 0) & (before.held[:, j] >= 0)
         efforts.append(category.cost * changed * np.where(is_ranked, steps, 1))
+        note(blind[:, encoder.k + j] & changed, f"{category.name} {_IS_BLIND}")
         reachable = category.reachable(before.held[:, j])[np.arange(len(level)), level]
         note(changed & ~(reachable & (level >= 0)), f"{category.name} moves to a barred level")
-    if features.formulas.constraints:
-        old, new = (values_of(features, some.cells) for some in (before, after))
-        for check in features.formulas.constraints:
-            fails = np.broadcast_to(~(check(as_values(new)) >= 0).numpy(), len(before))
-            sources = features.formulas.sources(check.names)
-            is_touched = np.any([np.abs(new[name] - old[name]) > 0 for name in sources], axis=0)
-            note(fails & (can_compute(features, old, check.names) | is_touched), f"breaks {check}")
+    for check in features.formulas.constraints:
+        fails = np.broadcast_to(~(check(as_values(new)) >= 0).numpy(), len(before))
+        note(fails & can_compute(features, old, check.names), f"breaks {check}")
     for name, column in (frozen or {}).items():
         if isinstance(column, Number):
             was, now = (people.cells.numbers([name])[:, 0] for people in (before, after))

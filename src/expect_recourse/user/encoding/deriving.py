@@ -37,15 +37,13 @@ def recomputed(features: Features, cells: Cells) -> tuple[Cells, np.ndarray]:
     formulas, faults, arrays = features.formulas, np.full(len(cells), "", object), {}
     values = values_of(features, cells) if formulas.derived else {}
     for name in (name for name in formulas.derived if name in cells.arrays):
-        given, computed = cells[name], values[name]
-        is_known = can_compute(features, values, formulas.derived[name].names)
+        given, computed = amounts_of(features.columns[name], cells[name]), values[name]
         is_right = agree(given, computed, formulas.decimals.get(name))
-        for row in np.flatnonzero(is_known & ~np.isfinite(computed)):
-            faults[row] = f"{name} cannot be computed as {formulas.derived[name]}"
-        for row in np.flatnonzero(np.isfinite(computed) & ~np.isnan(given) & ~is_right):
+        is_stale = np.isfinite(computed) & ~np.isnan(given) & ~is_right
+        for row in np.flatnonzero(is_stale):
             faults[row] = f"{name} is {given[row]:g}, but its formula gives {computed[row]:g}"
-        if (renewed := np.isfinite(computed) & ~is_right).any():
-            arrays[name] = np.where(renewed, computed, given)
+        if is_stale.any():
+            arrays[name] = np.where(is_stale, computed, cells[name])
     return cells.with_columns(arrays), faults
 
 

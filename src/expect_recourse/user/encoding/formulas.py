@@ -57,14 +57,21 @@ def _of_values(
     return RowFunction(function, torch.tensor(columns, dtype=torch.long), torch.tensor(constants))
 
 
+def _follows_its_formula(people: People, computed: np.ndarray, place: int) -> np.ndarray:
+    """Not if the cell is empty or coded, or if the formula has no value, as at an income of 0."""
+    return np.isfinite(computed) & ~np.isnan(people.numbers[:, place])
+
+
 def derivation_of(encoder: Encoder, people: People) -> tuple[list[int], RowFunction] | None:
-    """The derived numbers' columns, and their formula. One that rests on an empty cell stays."""
+    """The derived numbers' columns, and their formula. One that does not follow it stays."""
     features = encoder.features
     names = [name for name in encoder.names if name in features.formulas.derived]
     if not names:
         return None
     places, own = [encoder.names.index(name) for name in names], values_of(features, people.cells)
-    known = np.column_stack([can_compute(features, own, frozenset([name])) for name in names])
+    known = np.column_stack(
+        [_follows_its_formula(people, own[encoder.names[j]], j) for j in places]
+    )
     extras = np.c_[known, encoder.points(people)[:, places]]
 
     def compute(values: _Values, extras: Tensor) -> Tensor:
@@ -129,25 +136,24 @@ def _beyond(name: Hashable, side: int) -> Callable[[_Values, Tensor], Tensor]:
 
 
 def _away_from(name: Hashable, gap: float) -> Callable[[_Values, Tensor], Tensor]:
-    return lambda values, barred: (values[name] - barred).abs() - gap
+    return lambda values, barred: ((values[name] - barred).abs() - gap).nan_to_num(1)
 
 
 def blind_features(encoder: Encoder, people: People) -> np.ndarray:
-    """[n, features]: those that must stay, since a formula that they are in has an empty cell.
+    """[n, features]: those that must stay, since nobody can say what a formula would make of them.
 
-    A derived cell that is itself empty is no such reason: it stays empty whatever else changes.
+    An empty derived cell that rests on an empty cell is no such reason: both stay empty.
     """
     features, names = encoder.features, [*encoder.names, *(c.name for c in encoder.categories)]
     formulas, blind = features.formulas, np.zeros((len(people), len(names)), bool)
     if formulas.derived or formulas.constraints:
         own = values_of(features, people.cells)
-        matters = [(check.names, np.ones(len(people), bool)) for check in formulas.constraints]
-        matters += [
-            (frozenset([name]), ~np.isnan(people.numbers[:, j]))
-            for j, name in enumerate(encoder.names)
-            if name in formulas.derived
-        ]
-        for used, rows in matters:
-            involved = np.array([name in formulas.sources(used) for name in names])
-            blind |= (rows & ~can_compute(features, own, used))[:, None] & involved
+        unclear = [(c.names, ~can_compute(features, own, c.names)) for c in formulas.constraints]
+        for j, name in enumerate(encoder.names):
+            if name in formulas.derived:
+                used = frozenset([name])
+                stays_empty = np.isnan(people.numbers[:, j]) & ~can_compute(features, own, used)
+                unclear.append((used, ~stays_empty & ~_follows_its_formula(people, own[name], j)))
+        for used, rows in unclear:
+            blind |= rows[:, None] & np.array([name in formulas.sources(used) for name in names])
     return blind

@@ -38,6 +38,8 @@ class Number:
     relative_noise: float = 0.0
     own_bounds: tuple[Expression | None, Expression | None] = (None, None)
     """They take the place of `min` and `max`."""
+    has_stated_range: bool = False
+    """Then no bound reaches past `lowest` or `highest`."""
     must_end_within: bool = False
     must_end_on_grid: bool = False
     special: tuple[float, ...] = ()

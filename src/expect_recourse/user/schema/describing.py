@@ -80,7 +80,7 @@ def ruled_number(number: Number, rule: Rule) -> Number:
         if getattr(rule, one) is not None and getattr(rule, other) is not None:
             raise ValueError(f"Column {number.name!r} has both {one} and {other}. Give one.")
     if rule.range is not None:
-        number = replace(number, lowest=rule.range[0], highest=rule.range[1])
+        number = replace(number, lowest=rule.range[0], highest=rule.range[1], has_stated_range=True)
     low, high = rule.within or (rule.min, rule.max)
     low = low if isinstance(low, float) else number.lowest
     high = high if isinstance(high, float) else number.highest
@@ -100,6 +100,8 @@ def ruled_number(number: Number, rule: Rule) -> Number:
         high = min(high, values[-1]) if isinstance(stated[1], float) else float(values[-1])
     elif rule.grid is not None:
         step = rule.grid
+    if number.has_stated_range:
+        low, high = max(low, number.lowest), min(high, number.highest)
     scale = rule.scale or number.scale
     usual_noise = 0.0 if rule.relative_noise is not None else scale / _SCALES_PER_NOISE
     ruled = replace(

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from expect_recourse.io.spelling import Vocabulary
+from expect_recourse.io.spelling import Vocabulary, plain
 from expect_recourse.user.schema.columns import Category
 from expect_recourse.user.schema.describing import ruled_category
 from expect_recourse.user.schema.rules import Rule
@@ -18,6 +18,7 @@ _MOST_FLAGS = 2_000
 # Flags are never set together by chance if, being independent, they would have been this often.
 _EXPECTED_OVERLAP = 4
 _SEPARATORS = "_=:. "
+_ONES = (plain(1), plain(True))
 
 
 def flags_of(columns: Mapping[Hashable, pd.Series]) -> pd.DataFrame:
@@ -112,14 +113,40 @@ def as_category(
     return _ruled_by_member(group, named) if named else group
 
 
+def _may_become(value: bool, rule: Rule) -> bool:
+    """Whether the rule of a 0/1 column lets it take this value, from the other."""
+    levels, order = (
+        None if listed is None else [plain(level) in _ONES for level in listed]
+        for listed in (rule.levels, rule.order)
+    )
+    if order is not None and len(set(order)) < 2:
+        return False
+    way = "up" if value == (order or [True])[-1] else "down"
+    low, high = rule.min, rule.max
+    return (
+        (rule.direction or ("up" if order else way)) == way
+        and (levels is None or value in levels)
+        and not (isinstance(low, float) and value < low)
+        and not (isinstance(high, float) and value > high)
+    )
+
+
 def _ruled_by_member(group: Category, named: dict[Hashable, Rule]) -> Category:
     """A move sets one column and clears another, so both must be free to go that way."""
+    for member, rule in named.items():
+        unfit = [key for key in ("within", "grid", "links", "labels") if getattr(rule, key)]
+        unfit += [key for key in ("min", "max") if isinstance(getattr(rule, key), str)]
+        if unfit:
+            raise ValueError(
+                f"Column {member!r} is one level of the category {group.name!r}, and cannot have "
+                f"this {unfit[0]}. If it is a column of its own, make it a one_hot group of one."
+            )
 
-    def may(member: Hashable | None, way: str) -> bool:
-        return member is None or (member in named and named[member].direction in (None, way))
+    def may(member: Hashable | None, value: bool) -> bool:
+        return member is None or (member in named and _may_become(value, named[member]))
 
-    allowed = tuple(j for j, member in enumerate(group.dummies) if may(member, "up"))
-    kept = tuple(j for j, member in enumerate(group.dummies) if not may(member, "down"))
+    allowed = tuple(j for j, member in enumerate(group.dummies) if may(member, True))
+    kept = tuple(j for j, member in enumerate(group.dummies) if not may(member, False))
     if not any(j != k for j in allowed for k in range(len(group.levels)) if k not in kept):
         raise ValueError(
             f"The columns {group.columns} are one category, so "
@@ -127,4 +154,9 @@ def _ruled_by_member(group: Category, named: dict[Hashable, Rule]) -> Category:
             f"levels that people may move to, from {list(group.levels)}."
         )
     cost = max(rule.cost for rule in named.values())
-    return replace(group, actionable=True, allowed=allowed, kept=kept, cost=cost)
+    labels = {
+        level: words
+        for level, member in zip(group.levels, group.dummies, strict=True)
+        if member in named and (words := named[member].label)
+    }
+    return replace(group, actionable=True, allowed=allowed, kept=kept, cost=cost, labels=labels)

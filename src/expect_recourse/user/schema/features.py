@@ -122,7 +122,7 @@ class Features:
         columns = {}
         for name, own in cells.items():
             if not is_reference and isinstance(rule := said.get(name), Rule):
-                columns[name] = from_its_rule(own, rule, bool(table.attrs.get("as_typed")))
+                columns[name] = from_its_rule(own, rule)
             else:
                 columns[name] = describe(own, said.get(name))
                 if not is_reference and isinstance(column := columns[name], Number):

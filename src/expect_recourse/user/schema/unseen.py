@@ -31,12 +31,12 @@ def stated_range(name: object, rule: Rule) -> tuple[float, float] | None:
     return low, high
 
 
-def from_its_rule(cells: pd.Series, rule: Rule, is_from_a_file: bool) -> Column:
+def from_its_rule(cells: pd.Series, rule: Rule) -> Column:
     """The applicants' cells tell only how the column is written."""
     if (ends := stated_range(cells.name, rule)) is None:
         return _category(cells, rule)
     low, high = ends
-    is_whole = _is_whole(cells, rule, high - low, is_from_a_file)
+    is_whole = _is_whole(cells, rule, high - low)
     middle = float(np.floor((low + high) / 2)) if is_whole else (low + high) / 2
     number = describe(pd.Series([low, middle, high], name=cells.name), _wording(rule))
     assert isinstance(number, Number)
@@ -48,12 +48,12 @@ def _wording(rule: Rule) -> Wording:
     return Wording(**{name: getattr(rule, name) for name in Wording.model_fields})
 
 
-def _is_whole(cells: pd.Series, rule: Rule, width: float, is_from_a_file: bool) -> bool:
+def _is_whole(cells: pd.Series, rule: Rule, width: float) -> bool:
     if (step := rule.step if rule.grid is None else rule.grid) is not None:
         return bool(np.any(step) and (np.asarray(step) % 1 == 0).all())
     if (pd.to_numeric(cells, errors="coerce") % 1 > 0).any():
         return False
-    if width > _SHORT_RANGE or (cells.dtype.kind in "iu" and not is_from_a_file):
+    if width > _SHORT_RANGE:
         return True
     raise ValueError(
         f"Column {cells.name!r}: with no reference data, nothing says whether it can have "
