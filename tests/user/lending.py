@@ -104,3 +104,13 @@ def failure_rates(lender, targets, noise=None, draws=4000, threshold=0.5):
 
 def found(advice):
     return (advice.summary["status"] == "found").to_numpy()
+
+
+def linear(table, weights, bias):
+    lender = LogisticRegression().fit(table.fillna(0)[:2], [0, 1])
+    lender.coef_, lender.intercept_ = np.array([weights], float), np.array([bias], float)
+    return lender
+
+
+def exact(**rule):
+    return {"noise": 0, "scale": 1} | rule
