@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
@@ -82,6 +82,7 @@ def compare(seed, max_changes, linked):
 
 @settings(max_examples=60, deadline=None, derandomize=True, database=None)
 @given(st.integers(0, 10**6), st.sampled_from([None, 1, 2]), st.booleans())
+@example(102, None, False)  # one step less is within the search's trust, and over the rate
 def test_a_linear_model_never_misses_a_plan(seed, max_changes, linked):
     for ours, best in compare(seed, max_changes, linked):
         assert np.isnan(best) or np.isfinite(ours)

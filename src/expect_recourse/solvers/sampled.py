@@ -1,6 +1,7 @@
 """Solvers that work on a sampled rate: they explore on a few draws, then settle on many."""
 
 from abc import abstractmethod
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -31,27 +32,30 @@ class SampledSolver(Solver):
 
     def search(self, problem: Problem, rates: Tensor, draws: int) -> tuple[Tensor, Tensor]:
         rough = self._explore(problem, rates, effort=1)
-        return self._settle(problem, rates, draws, rough.change, rough.solved)
+        return self._settle(problem, fine_margin(problem, rates, draws), rough.change, rough.solved)
 
     def repair(
         self, problem: Problem, rates: Tensor, draws: int, start: Tensor, widely: bool
     ) -> tuple[Tensor, Tensor]:
         everyone = torch.full_like(rates, widely, dtype=torch.bool)
-        return self._settle(problem, rates, draws, start, everyone)
+        margin = fine_margin(problem, rates, draws)
+        if problem.noise.grain is not None:
+            # Rounded attempts make the margin a staircase, so an unchecked move may be what failed.
+            margin = replace(margin, trust=0)
+        return self._settle(problem, margin, start, everyone)
 
     def _explore(self, problem: Problem, rates: Tensor, effort: int) -> Best:
         return self.explore(problem, rough_margin(problem, rates, effort))
 
     def _settle(
-        self, problem: Problem, rates: Tensor, draws: int, start: Tensor, look_elsewhere: Tensor
+        self, problem: Problem, margin: SampledMargin, start: Tensor, look_elsewhere: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Where polishing fails, the rows marked in `look_elsewhere` are explored afresh."""
-        margin = fine_margin(problem, rates, draws)
         best = self.polish(problem, margin, start)
         rows = (look_elsewhere & ~best.solved).nonzero()[:, 0]
         if len(rows):
             part = problem.take(rows)
-            rough = self._explore(part, rates[rows], _CAREFUL_EFFORT)
+            rough = self._explore(part, margin.rates[rows], _CAREFUL_EFFORT)
             best.adopt(rows, self.polish(part, margin.take(rows), rough.change))
         self.rescue(problem, margin, best)
         return best.change, best.solved
