@@ -116,7 +116,7 @@ if __name__ == "__main__":
     parser.add_argument("--raw", type=Path, default=Path("data/raw"))
     parser.add_argument("--peers", type=Path, help="a Python that has dice-ml")
     parser.add_argument("--dice-applicants", type=int, default=100, help="it takes one at a time")
-    parser.add_argument("--most-rows", type=int, default=1_000_000)
+    parser.add_argument("--most-rows", type=int, default=100_000)
     parser.add_argument("--large", default="adult/lr", help="the case that gets the most rows")
     options = parser.parse_args()
     help_seconds = statistics.median(run_command("--help")[0] for _ in range(5))
