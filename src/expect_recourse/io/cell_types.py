@@ -61,6 +61,12 @@ def read_numbers(cells: pd.Series, marks: Marks) -> np.ndarray:
     return numbers[codes]
 
 
+def whole_if_all_are(numbers: np.ndarray) -> np.ndarray:
+    """As integers, if every one is a whole number that a float holds exactly."""
+    is_whole = ((numbers == numbers.round()) & (np.abs(numbers) < 2**53)).all()
+    return numbers.astype(np.int64) if is_whole else numbers
+
+
 def _from_text(text: pd.Series, marks: Marks) -> np.ndarray:
     if marks.stated:
         return to_numbers(text, marks.stated).to_numpy()
@@ -116,8 +122,7 @@ def _typed(cells: pd.Series, marks: Marks) -> pd.Series:
     is_text = cells.map(lambda cell: isinstance(cell, str)).astype(bool)
     has_codes = text[is_text].str.fullmatch("0[0-9]+|[0-9]{16,}").any()
     if not (has_levels or has_codes or len(stray_text(cells)[1])):
-        numbers = pd.Series(read_numbers(cells, marks), name=cells.name)
+        numbers = pd.Series(whole_if_all_are(read_numbers(cells, marks)), name=cells.name)
         if numbers[present].notna().all():
-            is_whole = ((numbers % 1 == 0) & (numbers.abs() < 2**53)).all()
-            return numbers.astype("int64") if is_whole else numbers
+            return numbers
     return text.astype(str).where((text != "").to_numpy(bool))

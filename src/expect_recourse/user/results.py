@@ -4,7 +4,7 @@ import os
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,9 +18,6 @@ from expect_recourse.user.report.groups import by_group
 from expect_recourse.user.report.record import record_of
 from expect_recourse.user.schema.rules import check
 from expect_recourse.user.terms import Terms
-
-if TYPE_CHECKING:
-    pass
 
 FRONTIER_RATES = (0.02, 0.05, 0.1, 0.2, 0.3, 0.5)
 

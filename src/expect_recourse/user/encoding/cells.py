@@ -7,7 +7,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from expect_recourse.io.cell_types import MISSING_MARKS, Marks, is_missing, read_numbers
+from expect_recourse.io.cell_types import (
+    MISSING_MARKS,
+    Marks,
+    is_missing,
+    read_numbers,
+    whole_if_all_are,
+)
 from expect_recourse.io.spelling import Vocabulary, plain
 from expect_recourse.user.schema.columns import Category, Column, Number
 
@@ -91,8 +97,7 @@ def _read_numbers(cells: pd.Series, marks: Marks) -> tuple[np.ndarray, np.ndarra
     numbers = read_numbers(cells, marks)
     unreadable = ~np.isfinite(numbers)
     unreadable[unreadable] = ~is_missing(cells[unreadable]).to_numpy(bool)
-    is_whole = ((numbers % 1 == 0) & (np.abs(numbers) < 2**53)).all()
-    return numbers.astype(np.int64) if is_whole else numbers, unreadable
+    return whole_if_all_are(numbers), unreadable
 
 
 def _read_levels(array: Array, category: Category) -> Array:

@@ -19,7 +19,7 @@ _Values = dict[Hashable, Tensor]
 
 def _of_values(
     encoder: Encoder,
-    people: People,
+    own: dict[Hashable, np.ndarray],
     further: list[Hashable],
     extras: np.ndarray,
     compute: Callable[[_Values, Tensor], Tensor],
@@ -28,7 +28,7 @@ def _of_values(
     """`compute` gets every value that the formulas have, with those of the `further` numbers too,
     and each row's `extras` [n, m]. `tidily`, a plan's numbers are exactly those that it will show.
     """
-    features, own = encoder.features, values_of(encoder.features, people.cells)
+    features = encoder.features
     names = [*dict.fromkeys([*features.formula_sources, *further])]
     numbers = {name: encoder.names.index(name) for name in names if name in encoder.names}
     runs = {c.name: (c, run) for c, run in zip(encoder.categories, encoder.runs, strict=True)}
@@ -83,7 +83,7 @@ def derivation_of(encoder: Encoder, people: People) -> tuple[list[int], RowFunct
         )
         return torch.stack(torch.broadcast_tensors(*each)).movedim(0, -1)
 
-    return places, _of_values(encoder, people, [], extras, compute)
+    return places, _of_values(encoder, own, [], extras, compute)
 
 
 def constraints_of(
@@ -91,7 +91,7 @@ def constraints_of(
 ) -> RowFunction | None:
     """The stated constraints, and the rules that a range for each change cannot express."""
     features = encoder.features
-    own = values_of(features, people.cells) if features.formulas.constraints else {}
+    own = values_of(features, people.cells)
     slacks: list[Callable[[_Values, Tensor], Tensor]] = []
     constants, further = [], []
 
@@ -128,7 +128,7 @@ def constraints_of(
         )
         return torch.stack(torch.broadcast_tensors(*each), -1)
 
-    return _of_values(encoder, people, further, np.column_stack(constants), compute, tidily=True)
+    return _of_values(encoder, own, further, np.column_stack(constants), compute, tidily=True)
 
 
 def _beyond(name: Hashable, side: int) -> Callable[[_Values, Tensor], Tensor]:

@@ -53,7 +53,7 @@ class Wording(Settings):
 
 
 class Rule(Wording):
-    """How one column may change, in its own units. docs/reference.md gives the defaults."""
+    """How one column may change, in its own units. docs/rules.md gives the defaults."""
 
     direction: Literal["up", "down"] | None = None
     min: Bound = None
