@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from models import heavy_zoo  # noqa: F401  (its models join the zoo)
 from models.zoo import MODELS, built
 
 import expect_recourse as er

@@ -8,7 +8,7 @@ import pytest
 import skops.io
 import torch
 import xgboost
-from models import zoo
+from models import heavy_zoo, zoo
 from safetensors.torch import save_file
 from sklearn.linear_model import LogisticRegression
 from torch import nn
@@ -141,7 +141,9 @@ def test_linear_layers_side_by_side_get_nothing_between_them():
 
 @pytest.mark.heavy
 def test_catboosts_file_keeps_its_labels_categories_and_cut_off():
-    model = zoo.catboost(TRAIN, np.where(LABELS, "good", "bad"), cat_features=["housing", "degree"])
+    model = heavy_zoo.catboost(
+        TRAIN, np.where(LABELS, "good", "bad"), cat_features=["housing", "degree"]
+    )
     model.set_probability_threshold(0.9)
     model.save_model("m.cbm")
     assert "Set favourable" in advise("m.cbm", table=TRAIN, code=1)
