@@ -1,20 +1,23 @@
-"""Four tables in raw units, with Pipelines and rules as an analyst has them."""
+"""Four tables in raw units, with models and rules as an analyst has them."""
 
 import warnings
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from lightgbm import LGBMClassifier
 from scipy.special import expit
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import KBinsDiscretizer, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import KBinsDiscretizer, OneHotEncoder, OrdinalEncoder, StandardScaler
 from xgboost import XGBClassifier
 
 import expect_recourse as er
@@ -58,7 +61,7 @@ THRESHOLDS = {"adult": 0.5, "gmc": 0.9, "german": 0.75, "wide": 0.7}
 class Case:
     dataset: str
     name: str
-    model: Pipeline
+    model: Any
     train: pd.DataFrame
     refused: pd.DataFrame
     """The test rows that the model refuses, in random order."""
@@ -100,29 +103,63 @@ class Case:
 def build(dataset: str, name: str, raw: Path, threshold: float | None = None) -> Case:
     table, favourable = _TABLES[dataset](raw)
     train, test, labels, _ = train_test_split(table, favourable.astype(int), random_state=0)
-    numbers = list(table.select_dtypes("number"))
-    bins = KBinsDiscretizer(10, encode="onehot-dense", quantile_method="linear")
-    is_raw = name in ("xgboost", "lightgbm", "forest", "deep forest")
-    preprocessing = make_column_transformer(
-        ("passthrough" if is_raw else bins if name == "scorecard" else StandardScaler(), numbers),
-        (OneHotEncoder(sparse_output=False), [c for c in table if c not in numbers]),
-    )
-    estimator = {
-        "lr": LogisticRegression(max_iter=500),
-        "mlp": MLPClassifier((50,), max_iter=20, random_state=0),
-        "trees": HistGradientBoostingClassifier(early_stopping=False, random_state=0),
-        "xgboost": XGBClassifier(n_jobs=1),
-        "lightgbm": LGBMClassifier(n_jobs=1, verbose=-1),
-        "forest": RandomForestClassifier(max_depth=8, min_samples_leaf=5, random_state=0),
-        "deep forest": RandomForestClassifier(random_state=0),
-        "scorecard": LogisticRegression(max_iter=500),
-    }[name]
     with warnings.catch_warnings(action="ignore"):  # of early stops, and of bins that coincide
-        model = make_pipeline(preprocessing, estimator).fit(train, labels)
+        model = _model(name, train).fit(train, labels)
     threshold = threshold or THRESHOLDS[dataset]
     refused = test[model.predict_proba(test)[:, 1] <= threshold]
     features = er.Features.from_data(train, RULES[dataset])
     return Case(dataset, name, model, train, refused, features, threshold, labels)
+
+
+def _model(name: str, table: pd.DataFrame) -> Any:
+    numbers = list(table.select_dtypes("number"))
+    levels = [column for column in table if column not in numbers]
+
+    def after(numeric: Any, estimator: Any, coder: Any = None) -> Pipeline:
+        coder = coder or OneHotEncoder(sparse_output=False)
+        return make_pipeline(
+            make_column_transformer((numeric, numbers), (coder, levels)), estimator
+        )
+
+    boosting = partial(HistGradientBoostingClassifier, early_stopping=False, random_state=0)
+    network = partial(MLPClassifier, max_iter=20, random_state=0)
+    linear = LogisticRegression(max_iter=500)
+    match name:
+        case "lr":
+            return after(StandardScaler(), linear)
+        case "mlp":
+            return after(StandardScaler(), network((50,)))
+        case "deep":
+            return after(StandardScaler(), network((64, 64, 64)))
+        case "trees":
+            return after(StandardScaler(), boosting())
+        case "xgboost":
+            return after("passthrough", XGBClassifier(n_jobs=1))
+        case "lightgbm":
+            return after("passthrough", LGBMClassifier(n_jobs=1, verbose=-1))
+        case "forest":
+            forest = RandomForestClassifier(max_depth=8, min_samples_leaf=5, random_state=0)
+            return after("passthrough", forest)
+        case "categories":
+            trees = boosting(categorical_features=list(range(len(numbers), table.shape[1])))
+            return after("passthrough", trees, OrdinalEncoder())
+        case "scorecard":
+            bins = KBinsDiscretizer(10, encode="onehot-dense", quantile_method="linear")
+            return after(bins, linear)
+        case "calibrated lr":
+            return after(StandardScaler(), CalibratedClassifierCV(linear))
+        case "calibrated trees":
+            return after(StandardScaler(), CalibratedClassifierCV(boosting(), method="isotonic"))
+        case "catboost":
+            from catboost import CatBoostClassifier
+
+            quiet = {"verbose": False, "allow_writing_files": False}
+            return CatBoostClassifier(300, cat_features=levels, **quiet)
+        case "ebm":
+            from interpret.glassbox import ExplainableBoostingClassifier
+
+            return ExplainableBoostingClassifier(outer_bags=2, max_rounds=300, n_jobs=1)
+    raise ValueError(name)
 
 
 def _adult(raw: Path) -> tuple[pd.DataFrame, pd.Series]:

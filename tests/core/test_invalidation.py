@@ -13,7 +13,7 @@ from expect_recourse.core.invalidation import (
 )
 from expect_recourse.core.network import Network
 from expect_recourse.core.noise import Noise
-from expect_recourse.core.rate_bounds import binomial_upper_bound, sequential_upper_bound
+from expect_recourse.core.rate_bounds import binomial_upper_bound
 from expect_recourse.core.seeds import stream
 
 WEIGHT = torch.tensor([1.0, -2.0, 0.5], dtype=torch.float64)
@@ -54,13 +54,6 @@ def test_stratified_draws_keep_the_covariance_and_remove_a_linear_models_error()
     np.testing.assert_allclose(
         sampled_invalidation(LINEAR, NOISE, TARGETS, draws), EXACT, atol=1e-5
     )
-
-
-def test_the_sequential_bound_holds_however_often_it_is_looked_at():
-    refusals = (torch.rand(4000, 1500, generator=stream(0)) < 0.2).cumsum(1)
-    bounds = [sequential_upper_bound(refusals[:, n - 1], n, 0.05, 0.3) for n in range(1, 1501)]
-    ever_wrong = (torch.stack(bounds).amin(0) < 0.2).double().mean()
-    assert 0.035 < ever_wrong <= 0.05 + 2 * (0.05 * 0.95 / 4000) ** 0.5
 
 
 def test_without_noise_the_rate_is_zero_or_one():

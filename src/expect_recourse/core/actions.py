@@ -3,9 +3,11 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from expect_recourse.core.arrays import as_array, as_tensor, by_rows
 from expect_recourse.core.grid import Grid
 from expect_recourse.core.layout import Layout, layout_of
 from expect_recourse.core.model import RowFunction, Rows, per_row
@@ -123,25 +125,25 @@ class ActionSet:
 
     def snap(self, change: Tensor) -> Tensor:
         """Move each feature of a change [n, ..., d] to its nearest allowed value."""
-        change = self.clamp(change)
-        snapped = self.grid.nearest(change)
-        if not self.categories:
-            return snapped
-        layout, origin = self.layout, per_row(self.origin, change)
-        barred = (origin + per_row(self.most, change)).lt_(0.5)
-        # A row that is at none of the levels has them all barred, and stays as it is.
-        level = layout.argmax(origin + change - barred) * (1 - barred)
-        return torch.where(layout.in_category > 0, level - origin, snapped)
+        return self._projected(change, self.step, None)
 
     def project(self, change: Tensor, weights: Tensor) -> Tensor:
         """An allowed change near `change` [n, ..., d]. Of too many features, the dearest stay."""
-        projected = self.snap(change)
-        if self.max_changes is None:
-            return projected
-        membership = self.layout.membership
-        sizes = (projected.abs() * weights) @ membership
-        kept = sizes.topk(min(self.max_changes, sizes.shape[-1])).indices
-        return projected * (torch.zeros_like(sizes).scatter_(-1, kept, 1) @ membership.T)
+        return self._projected(change, weights, self.max_changes)
+
+    def _projected(self, change: Tensor, weights: Tensor, limit: int | None) -> Tensor:
+        from expect_recourse.core.kernels.allowed import projected
+
+        like = self.origin
+        terms = as_array(weights, like), limit or like.shape[1], torch.finfo(like.dtype).eps
+        found = projected(by_rows(change, len(like), like), *self.arrays, *terms)
+        return as_tensor(found.reshape(len(like), *change.shape[1:]), like)
+
+    @property
+    def arrays(self) -> tuple[np.ndarray, ...]:
+        """For the kernels: origin, least, most, step, phase and `Layout.runs`."""
+        ends = (as_array(part, self.origin) for part in (self.origin, self.least, self.most))
+        return *ends, *self.grid.arrays(self.origin), self.layout.runs
 
     @property
     def layout(self) -> Layout:

@@ -12,10 +12,11 @@ _GPU_VALUES = 2**28
 def row_blocks(
     rows: int, values_per_row: int, device: torch.device, parts: int = 1
 ) -> Iterator[slice]:
-    """At least `parts` slices that cover `rows`.
+    """Even slices that cover `rows`, as many for each of so many `parts`.
 
     No rows give one empty slice, so that results can always be concatenated.
     """
     budget = _CPU_VALUES if device.type == "cpu" else _GPU_VALUES
-    size = max(1, min(budget // max(1, values_per_row), -(-rows // parts)))
+    count = max(1, -(-rows // max(1, budget // max(1, values_per_row))))
+    size = max(1, -(-rows // (count + -count % parts)))
     return (slice(start, min(start + size, rows)) for start in range(0, max(rows, 1), size))

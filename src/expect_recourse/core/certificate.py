@@ -13,8 +13,9 @@ from expect_recourse.core.invalidation import (
     sampled_invalidation,
 )
 from expect_recourse.core.problem import Plans, Problem, Status
-from expect_recourse.core.rate_bounds import binomial_upper_bound, easy_rate, sequential_test
+from expect_recourse.core.rate_bounds import binomial_upper_bound, easy_rate
 from expect_recourse.core.seeds import stream
+from expect_recourse.core.sequential_test import sequential_test
 
 LOWEST_SAMPLED_RATE = 0.001
 

@@ -3,10 +3,12 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from expect_recourse.core.model import Rows, per_row
+from expect_recourse.core.arrays import as_array, as_tensor, by_rows
+from expect_recourse.core.model import Rows
 
 
 @dataclass(frozen=True)
@@ -19,20 +21,25 @@ class Grid:
     """[n, d], from 0 to under a step. It puts a row's targets on round values."""
 
     def floor(self, amount: Tensor) -> Tensor:
-        if self.phase is None:
-            return round_down(amount, self.step)
-        phase = per_row(self.phase, amount)
-        below = round_down(amount - phase, self.step).add_(phase)
-        return below.masked_fill_((amount >= 0) & (below < 0), 0)
+        return self._rounded(amount, -1)
 
     def ceil(self, amount: Tensor) -> Tensor:
-        return -self.facing(-1).floor(-amount)
+        return self._rounded(amount, 1)
 
     def nearest(self, amount: Tensor) -> Tensor:
-        if self.phase is None:
-            return round_down(amount + self.step / 2, self.step)
-        below, above = self.floor(amount), self.ceil(amount)
-        return torch.where(amount - below < above - amount, below, above)
+        return self._rounded(amount, 0)
+
+    def _rounded(self, amount: Tensor, way: int) -> Tensor:
+        from expect_recourse.core.kernels.allowed import onto_grid
+
+        amounts, eps = by_rows(amount, len(amount), amount), torch.finfo(amount.dtype).eps
+        found = onto_grid(amounts, *self.arrays(amount), way, eps)
+        return as_tensor(found.reshape(amount.shape), amount)
+
+    def arrays(self, like: Tensor) -> tuple[np.ndarray, np.ndarray]:
+        """For the kernels. Without a phase, that has no rows."""
+        step = as_array(self.step, like)
+        return step, step[None][:0] if self.phase is None else as_array(self.phase, like)
 
     def facing(self, direction: Tensor | int) -> Self:
         """The grid of `direction * amount`, for directions of 1 or -1 [n, d]."""
@@ -43,13 +50,3 @@ class Grid:
 
     def take(self, rows: Rows) -> Self:
         return self if self.phase is None else replace(self, phase=self.phase[rows])
-
-
-def round_down(amount: Tensor, step: Tensor) -> Tensor:
-    """The largest whole number of steps up to `amount`; unchanged where the step is 0."""
-    # Dividing and multiplying by a tiny power of two is exact, so it stands in for no step.
-    size = step.clamp(min=torch.finfo(amount.dtype).tiny ** 0.5)
-    steps = amount / size
-    # 0.3 / 0.1 is just under 3 in floating point, and still means three steps.
-    nudge = 4 * torch.finfo(amount.dtype).eps
-    return steps.add_(steps.abs().clamp_(max=0.01 / nudge), alpha=nudge).floor_().mul_(size)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -17,18 +18,14 @@ class Layout:
     """[features]: each feature's first column."""
     in_category: Tensor
     """[d]: 1 for the columns of categories."""
+    runs: np.ndarray
+    """[features, 3]: where each one's columns start and stop, and 1 for a category."""
 
     def highest(self, values: Tensor) -> Tensor:
         """The highest of each feature's values, in all of its columns: [..., d] -> [..., d]."""
         index = self.feature.expand_as(values)
         top = values.new_empty(*values.shape[:-1], len(self.first))
         return top.scatter_reduce_(-1, index, values, "amax", include_self=False).gather(-1, index)
-
-    def argmax(self, values: Tensor) -> Tensor:
-        """1 in the first column of each feature that has its highest value, and 0 in the others."""
-        order = torch.arange(len(self.feature), 0, -1, dtype=values.dtype, device=values.device)
-        ties = self.highest(values).eq_(values).mul_(order)
-        return self.highest(ties).eq_(order)
 
 
 @lru_cache(maxsize=32)
@@ -42,4 +39,6 @@ def layout_of(
         starts[start + 1 : stop], in_category[start:stop] = 0, 1
     feature = starts.cumsum(0) - 1
     membership = torch.nn.functional.one_hot(feature).to(dtype)
-    return Layout(membership, feature, starts.nonzero()[:, 0], in_category)
+    first = starts.nonzero()[:, 0]
+    spans = first, first + feature.bincount(), in_category[first].long()
+    return Layout(membership, feature, first, in_category, torch.stack(spans, 1).cpu().numpy())

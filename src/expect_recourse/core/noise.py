@@ -139,9 +139,12 @@ class Noise:
 
         Noise that grows needs the `targets` [n, d]; without them it is taken at its typical size.
         """
-        if self.growth is not None and targets is not None:
-            gradient = gradient * self._widths(targets)
+        gradient = gradient if targets is None else self.per_draw(gradient, targets)
         return torch.linalg.vector_norm(gradient @ self.factor.T, dim=-1)
+
+    def per_draw(self, gradient: Tensor, targets: Tensor) -> Tensor:
+        """Gradients [n, d] at the targets as ones for a draw, but for rounding and clipping."""
+        return gradient if self.growth is None else gradient * self._widths(targets)
 
     def draw(self, count: int, generator: torch.Generator) -> Tensor:
         """Independent draws, [S, d]. Only independent draws may certify or evaluate a plan."""

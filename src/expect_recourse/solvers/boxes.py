@@ -8,8 +8,7 @@ from torch import Tensor
 
 from expect_recourse.core.actions import ActionSet
 from expect_recourse.core.problem import Problem
-from expect_recourse.solvers.linear.cheapest import cheapest_change
-from expect_recourse.solvers.linear.knapsack import QUICK
+from expect_recourse.solvers.linear.cheapest import QUICK, cheapest_change
 
 # The user's own model may compute in float32, so a bound this near zero proves nothing.
 CLEARLY_REFUSED = -1e-6

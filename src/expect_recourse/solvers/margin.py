@@ -11,15 +11,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from expect_recourse.core.arrays import as_tensor
 from expect_recourse.core.blocks import row_blocks
 from expect_recourse.core.invalidation import attempt_gradients, attempt_logits
-from expect_recourse.core.model import Rows
+from expect_recourse.core.linear_guess import LinearGuess
+from expect_recourse.core.model import Model, Rows
+from expect_recourse.core.noise import Noise
 from expect_recourse.core.problem import Problem
 
 # A search aims this many deviations above zero, so that a small error still lands on the good side.
 _SLACK, _LEAST_SLACK = 0.005, 1e-5
-_MOST_GRADIENT_DRAWS = 48
-_MOST_KEPT = 2048
+_MOST_GRADIENT_DRAWS = 16
+_MANY_SOURCES = 6
 _FAR_LOGIT = 50.0
 
 
@@ -67,39 +70,63 @@ class SampledMargin:
         return replace(self, rates=self.rates[rows])
 
     def value(self, problem: Problem, change: Tensor) -> Tensor:
+        if is_guided(problem):
+            return self.tangent(problem, change).value
         targets = problem.actions.target(change)
-        quantile, _ = self._quantile(problem, targets, keep=0)
-        return quantile.minimum(finite(problem.model.logit(targets))) - self.bar
+        blocks = attempt_logits(problem.model, problem.noise, targets, self.draws)
+        parts = [row_quantiles(finite(logits), self.rates[rows]) for rows, logits in blocks]
+        return torch.cat(parts).minimum(finite(problem.model.logit(targets))) - self.bar
 
     def tangent(self, problem: Problem, change: Tensor) -> Tangent:
-        """The quantile's gradient is the mean gradient of the attempts that lie at the quantile."""
-        targets = problem.actions.target(change)
-        count = min(_MOST_GRADIENT_DRAWS, len(self.draws) // 5 + 1)
-        rarest = min(problem.max_invalidation, 1 - problem.max_invalidation)
-        quantile, some = self._quantile(
-            problem, targets, keep=min(round(2 * count / rarest), _MOST_KEPT)
-        )
-        nearest = _smallest(some.sub_(quantile[:, None]).abs_(), count)
-        gradient = torch.empty_like(targets)
-        for rows in row_blocks(len(targets), 4 * count * problem.model.width, some.device):
-            draws = torch.nn.functional.embedding(nearest[rows], self.draws)
-            model, noise = problem.model.take(rows), problem.noise.take(rows)
-            gradients = attempt_gradients(model, noise, targets[rows], draws, nearest[rows])[1]
-            gradient[rows] = gradients.nan_to_num(0, 0, 0).mean(1)
-        logits, own_gradient = problem.model.logit_and_gradient(targets)
-        own_is_lower = (logits < quantile).to(logits.dtype)[:, None]
-        gradient.lerp_(own_gradient.nan_to_num(0, 0, 0), own_is_lower)
+        model, noise, targets = problem.model, problem.noise, problem.actions.target(change)
+        values = max(len(self.draws), 2 * self._gradient_draws * model.width)
+        blocks = list(row_blocks(len(targets), values, targets.device))
+        if len(blocks) == 1:
+            quantile, gradient = self._quantile(problem, model, noise, targets)
+        else:
+            parts = (
+                self.take(rows)._quantile(
+                    problem, model.take(rows), noise.take(rows), targets[rows]
+                )
+                for rows in blocks
+            )
+            quantile, gradient = map(torch.cat, zip(*parts, strict=True))
+        logits, own_gradient = model.logit_and_gradient(targets)
+        own_is_lower = (logits < quantile)[:, None]
+        gradient = torch.where(own_is_lower, own_gradient.nan_to_num(0, 0, 0), gradient)
         value = quantile.minimum(finite(logits)) - self.bar
         return Tangent.of(problem, value, gradient, logits - self.bar, self.trust)
 
-    def _quantile(self, problem: Problem, targets: Tensor, keep: int) -> tuple[Tensor, Tensor]:
-        """Each row's quantile [n], and the logits of its first `keep` attempts."""
-        quantiles = targets.new_empty(len(targets))
-        kept = targets.new_empty(len(targets), min(keep, len(self.draws)))
-        for rows, logits in attempt_logits(problem.model, problem.noise, targets, self.draws):
-            kept[rows] = finite(logits)[:, :keep]
-            quantiles[rows] = row_quantiles(logits, self.rates[rows, None])[:, 0]
-        return quantiles, kept
+    @property
+    def _gradient_draws(self) -> int:
+        return min(_MOST_GRADIENT_DRAWS, len(self.draws) // 16 + 1)
+
+    def _quantile(
+        self, problem: Problem, model: Model, noise: Noise, targets: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Each row's quantile [n], and the mean gradient [n, d] of the attempts that lie there."""
+        blocks = attempt_logits(model, noise, targets, self.draws)
+        logits = finite(torch.cat([some for _, some in blocks]))
+        rarest = min(problem.max_invalidation, 1 - problem.max_invalidation)
+        first = logits[:, : round(3 * self._gradient_draws / rarest)].clone()
+        quantile = row_quantiles(first.clone() if is_guided(problem) else logits, self.rates)
+        nearest = _smallest(first.sub_(quantile[:, None]).abs_(), self._gradient_draws)
+        draws = torch.nn.functional.embedding(nearest, self.draws)
+        gradient = attempt_gradients(model, noise, targets, draws, nearest)[1]
+        gradient = gradient.nan_to_num(0, 0, 0).mean(1)
+        if is_guided(problem):
+            # Draws that are too kind along the gradient are nearly as kind to the model. So the
+            # quantile is taken at the share of them that falls in the tangent's own tail.
+            count = LinearGuess.of(noise, gradient).refuses(self.draws, self.rates).sum(1)
+            quantile = row_quantiles(logits, (count + 0.5) / len(self.draws))
+        return quantile, gradient
+
+
+def is_guided(problem: Problem) -> bool:
+    """With few sources of noise, Sobol points are even enough in every direction."""
+    noise = problem.noise
+    is_plain = noise.is_additive and noise.is_gaussian and not noise.refits
+    return is_plain and problem.model.differentiable and len(noise.factor) >= _MANY_SOURCES
 
 
 def finite(logits: Tensor) -> Tensor:
@@ -108,16 +135,18 @@ def finite(logits: Tensor) -> Tensor:
 
 
 def row_quantiles(values: Tensor, shares: Tensor) -> Tensor:
-    """The values [n, S] that have these shares [n, q] of their row below them. May reorder them."""
-    ranks = (shares * values.shape[1]).long().clamp_(max=values.shape[1] - 1)
-    # numpy's selection and sorting are vectorised, and many times faster than torch's.
-    if not values.is_cpu:
-        values = values.sort().values
-    elif ranks.numel() and int(ranks.min()) == int(ranks.max()):
-        values.numpy().partition(int(ranks[0, 0]))
-    else:
-        values.numpy().sort()
-    return values.gather(1, ranks)
+    """The values [n, S] that have these shares [n] or [n, q] of their row below them.
+
+    It may reorder them. numpy's selection is vectorised, and many times faster than torch's.
+    """
+    array, count = values.numpy(force=True), values.shape[1]
+    ranks = (shares.numpy(force=True) * count).astype(int).clip(max=count - 1)
+    lowest, highest = ranks.min(initial=count - 1), ranks.max(initial=0)
+    array.partition(highest)
+    if lowest < highest:
+        array[:, :highest].partition(lowest)
+        array[:, lowest:highest].sort()
+    return as_tensor(array[np.arange(len(array)), ranks.T].T, values)
 
 
 def _smallest(values: Tensor, count: int) -> Tensor:

@@ -12,7 +12,7 @@ from expect_recourse.core.seeds import derive_seed
 from expect_recourse.solvers.base import Solver
 from expect_recourse.solvers.best import Best
 from expect_recourse.solvers.boxes import highest_point
-from expect_recourse.solvers.margin import SampledMargin
+from expect_recourse.solvers.margin import SampledMargin, is_guided
 
 _ROUGH_TRUST, _FINE_TRUST = 0.1, 0.15
 _FEWEST_DRAWS, _FEWEST_REFUSALS = 128, 20
@@ -84,11 +84,15 @@ def rough_margin(problem: Problem, rates: Tensor, effort: int = 1) -> SampledMar
 
 def fine_margin(problem: Problem, rates: Tensor, draws: int) -> SampledMargin:
     """As exact as a certificate of so many draws calls for."""
-    return _margin(problem, rates, max(draws // 2, 2 * _few_draws(problem)), _FINE_TRUST)
+    # A deeper network is further from its tangent.
+    is_shallow = is_guided(problem) and 0 < len(problem.model.layer_weights) <= 2
+    count = draws // (16 if is_shallow else 8)
+    return _margin(problem, rates, max(count, 2 * _few_draws(problem)), _FINE_TRUST)
 
 
 def _few_draws(problem: Problem) -> int:
-    return power_of_two(max(_FEWEST_DRAWS, _FEWEST_REFUSALS / problem.max_invalidation))
+    fewest = _FEWEST_DRAWS // (1 + is_guided(problem))
+    return power_of_two(max(fewest, _FEWEST_REFUSALS / problem.max_invalidation))
 
 
 def _margin(problem: Problem, rates: Tensor, count: int, trust: float) -> SampledMargin:

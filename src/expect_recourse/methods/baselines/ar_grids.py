@@ -9,8 +9,7 @@ from torch import Tensor
 
 from expect_recourse.core.grid import Grid
 from expect_recourse.core.problem import Problem
-from expect_recourse.solvers.linear.cheapest import cheapest_change
-from expect_recourse.solvers.linear.knapsack import Effort
+from expect_recourse.solvers.linear.cheapest import Effort, cheapest_change
 from expect_recourse.solvers.menus import Menu, Menus
 
 # Later candidates are solved as closely as integer solvers do by default.

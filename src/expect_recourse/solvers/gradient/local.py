@@ -8,12 +8,11 @@ import torch
 from torch import Tensor
 
 from expect_recourse.core.actions import ActionSet
-from expect_recourse.core.grid import round_down
+from expect_recourse.core.grid import Grid
 from expect_recourse.core.model import Rows
 from expect_recourse.core.problem import Problem
 from expect_recourse.solvers.best import Best
-from expect_recourse.solvers.linear.cheapest import cheapest_change
-from expect_recourse.solvers.linear.knapsack import QUICK
+from expect_recourse.solvers.linear.cheapest import QUICK, cheapest_change
 from expect_recourse.solvers.margin import Tangent
 
 # No single step costs more than this, which matters only where a feature has no bounds.
@@ -139,7 +138,7 @@ def _first_radius(problem: Problem) -> Tensor:
 
 
 def _within(actions: ActionSet, change: Tensor, radius: Tensor) -> ActionSet:
-    radius = round_down(radius, actions.step)
+    radius = Grid(actions.step).floor(radius)
     least, most = actions.least.maximum(change - radius), actions.most.minimum(change + radius)
     if actions.phase is not None:
         least, most = actions.grid.ceil(least), actions.grid.floor(most)

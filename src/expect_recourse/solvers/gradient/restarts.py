@@ -11,16 +11,18 @@ from expect_recourse.solvers import gradient_free
 from expect_recourse.solvers.best import Best
 from expect_recourse.solvers.gradient.local import local_search
 from expect_recourse.solvers.margin import SampledMargin
-from expect_recourse.solvers.probes import best_probes
+from expect_recourse.solvers.probes import Plane, best_probes
 from expect_recourse.solvers.sampled import SampledSolver
 
 _ITERATIONS = 16
 _TOLERANCE = 0.005
 # Every row gets a few probes. One that they challenge gets waves of restarts, one for each group.
-_WAVE, _WAVES = (32, 32, 32), 3
+_GROUPS, _WAVES = 3, 3
+# The mixtures in a group: with many columns, they are dear and seldom find anything.
+_FEWEST_MIXTURES, _MOST_MIXTURES, _MIXTURE_VALUES = 6, 32, 640
 # A probe is worth a search if its logit is within this many deviations of the best plan's.
 _THREAT = 0.15
-_FEWEST_PROBES, _MOST_PROBES, _PROBES_PER_COLUMN = 18, 72, 4
+_MOST_PROBES, _PROBES_PER_COLUMN = 72, 4
 # A wave must save this share of the cost to earn another.
 _PROGRESS = 0.02
 _POLISH_REACH, _RESTART_REACH, _LEAST_REACH = 0.2, 0.5, 1e-3
@@ -79,13 +81,16 @@ def _from(
 def _restart(problem: Problem, margin: SampledMargin, best: Best) -> None:
     """Where a probe challenges the best plan, search again from others."""
     # With few columns, probes are cheap and single features cover little.
-    screen = max(_FEWEST_PROBES, _MOST_PROBES - _PROBES_PER_COLUMN * problem.origin.shape[1])
+    columns = problem.origin.shape[1]
+    size = min(max(_FEWEST_MIXTURES, _MIXTURE_VALUES // columns), _MOST_MIXTURES)
+    screen = max(size // 4, _MOST_PROBES - _PROBES_PER_COLUMN * columns)
+    mixtures = (size,) * _GROUPS
     rows = _challenge(problem, best, (screen,), 0)[1].any(1).nonzero()[:, 0]
     for wave in range(_WAVES):
         if not len(rows):
             break
         before = best.take(rows)
-        probes, promising = _challenge(problem.take(rows), before, _WAVE, wave)
+        probes, promising = _challenge(problem.take(rows), before, mixtures, wave)
         repeats = (probes[:, :, None] == probes[:, None]).all(3).tril(-1).any(2)
         row, group = (promising & ~repeats).nonzero().unbind(1)
         rivals, starts = rows[row], probes[row, group]
@@ -119,8 +124,10 @@ def _challenge(
     logits, gradient = problem.model.logit_and_gradient(problem.actions.target(best.change))
     spread = problem.noise.spread(gradient)
     # Elsewhere the noise may matter less, so a high logit at the plan is not asked of a probe.
-    bar = (logits - best.margin).clamp(min=0).minimum(spread) - _THREAT * spread
-    bar = bar.maximum(problem.model.logit(problem.origin) / 2) * best.solved
-    seed, slope = derive_seed(problem.seed, "wave", wave), problem.actions.pull_back(gradient)
-    probes, promising = best_probes(problem, best, bar, seed, mixtures, slope)
+    bar = (logits - best.margin).clamp(min=0).minimum(spread)
+    floor = problem.model.logit(problem.origin) / 2
+    allowance = (_THREAT * spread).minimum(bar - floor) * best.solved
+    plane = Plane(logits, problem.actions.pull_back(gradient), allowance)
+    seed = derive_seed(problem.seed, "wave", wave)
+    probes, promising = best_probes(problem, best, bar * best.solved, seed, mixtures, plane)
     return probes, promising | ~best.solved[:, None]

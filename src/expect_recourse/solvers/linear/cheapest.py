@@ -1,14 +1,25 @@
 """The cheapest allowed change that raises a linear score by a given amount."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
 from expect_recourse.core.actions import FAR, ActionSet
+from expect_recourse.core.arrays import as_array, as_tensor
 from expect_recourse.core.cost import Cost
-from expect_recourse.core.grid import Grid
-from expect_recourse.solvers.linear.knapsack import EXACT, Effort, Knapsack
+
+
+@dataclass(frozen=True)
+class Effort:
+    """Branch and bound stops within `gap` of the optimum (relative), or after `nodes` for a row."""
+
+    gap: float
+    nodes: int
+
+
+EXACT = Effort(gap=1e-8, nodes=50_000)
+QUICK = Effort(gap=2e-3, nodes=24)
 
 
 def cheapest_change(
@@ -19,39 +30,17 @@ def cheapest_change(
     `slope` is [n, d] and `need` [n]. Returns the changes [n, d] and whether each meets its need.
     One that does not has the highest score in the action set. The set's bounds may exclude zero.
     """
+    from expect_recourse.core.kernels.knapsack import cheapest_changes
+
     if cost.orders:
         return _over_ordered_levels(actions, cost, slope, need, effort)
-    # A number only ever moves the way that helps, so it is an amount between two ends.
-    near = actions.clamp(torch.zeros_like(slope))
-    far = actions.clamp(slope.sign().mul_(FAR))
-    direction = far.sign()
-    low, high = near.abs_(), far.abs_()
-    if not actions.categories:
-        gain = slope * direction
-        knapsack = Knapsack(
-            gain, need, low, high, actions.grid.facing(direction), cost, actions.max_changes
-        )
-        amounts, reached = knapsack.solve(effort)
-        return amounts.mul_(direction), reached
-
-    # All new levels cost the same, so a category is one 0/1 item: the move to its best level.
-    layout = actions.layout
-    category, number = layout.in_category, 1 - layout.in_category
-    is_open = actions.most.clamp(0, 1).mul_(category)
-    level = layout.argmax(slope + (is_open - 1) * FAR).mul_(is_open)
-    direction = (direction * number).add_(level).sub_(actions.origin * category)
-    gain = (slope * direction) @ layout.membership
-    must_leave = actions.most.clamp(-1, 0).mul_(-category)
-    low = must_leave.addcmul_(low, number) @ layout.membership
-    helps = gain.sign().clamp_(min=0)
-    high = (level.addcmul_(high, number) @ layout.membership).mul_(helps).maximum(low)
-    prices = Cost((cost.weights * (1 + category) ** (1 / cost.norm))[layout.first], cost.norm)
-    phase = actions.grid.facing(direction).phase
-    grid = Grid(actions.step[layout.first], None if phase is None else phase[:, layout.first])
-    amounts, reached = Knapsack(gain, need, low, high, grid, prices, actions.max_changes).solve(
-        effort
+    like = actions.origin
+    limit, eps = actions.max_changes or like.shape[1], torch.finfo(like.dtype).eps
+    changes, reached = cheapest_changes(
+        *(as_array(slope, like), as_array(need).astype(float), *actions.arrays),
+        *(as_array(cost.weights, like), (cost.norm, limit, eps, effort.gap, effort.nodes), FAR),
     )
-    return (amounts @ layout.membership.T).mul_(direction), reached
+    return as_tensor(changes, like), as_tensor(reached, like)
 
 
 def _over_ordered_levels(

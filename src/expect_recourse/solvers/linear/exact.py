@@ -9,8 +9,7 @@ from expect_recourse.core.certificate import ExactCertificate
 from expect_recourse.core.invalidation import closed_form_invalidation
 from expect_recourse.core.problem import Problem
 from expect_recourse.solvers.base import Solver
-from expect_recourse.solvers.linear.cheapest import cheapest_change
-from expect_recourse.solvers.linear.knapsack import EXACT, QUICK, Effort
+from expect_recourse.solvers.linear.cheapest import EXACT, QUICK, Effort, cheapest_change
 
 
 class LinearSolver(Solver):

@@ -1,0 +1,25 @@
+"""Between tensors and the arrays that the compiled loops take."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+
+def as_array(tensor: Tensor, like: Tensor | None = None) -> np.ndarray:
+    """In one piece of memory, and in the dtype of `like`: each other form is compiled anew."""
+    if like is not None and tensor.dtype != like.dtype:
+        tensor = tensor.to(like.dtype)
+    return np.ascontiguousarray(tensor.numpy(force=True))
+
+
+def by_rows(tensor: Tensor, rows: int, like: Tensor) -> np.ndarray:
+    """[n, ..., d] -> [n, m, d]. A single row stands for them all."""
+    shape = rows, tensor.shape[1:-1].numel(), tensor.shape[-1]
+    whole = tensor if len(tensor) == rows else tensor.expand(rows, *tensor.shape[1:])
+    return as_array(whole, like).reshape(shape)
+
+
+def as_tensor(array: np.ndarray, like: Tensor) -> Tensor:
+    """On the device of `like`."""
+    tensor = torch.from_numpy(array)
+    return tensor if like.is_cpu else tensor.to(like.device)
