@@ -130,7 +130,7 @@ def test_a_good_guess_saves_most_draws_and_a_bad_one_costs_few():
 @pytest.mark.parametrize("activation", ["relu", "tanh", "logistic", "elu"])
 def test_a_deep_network_is_certified_on_few_draws(activation, monkeypatch):
     network = random_network(3, 8, 16, 16, 16, activation=activation)
-    problem, target = problem_for(network, 8, 0.02, 0.35), torch.zeros(1, 8).double()
+    problem, target = problem_for(network, 8, 0.004, 0.35), torch.zeros(1, 8).double()
     many = problem.noise.draw(200_000, stream(1))
     cut_off = network.logit(many).quantile(easy_rate(0.35, 0.01, 8192))
     problem = replace(problem, model=network.rescaled(1, -cut_off))

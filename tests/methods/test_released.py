@@ -235,13 +235,13 @@ def test_the_cheapest_choice_from_menus_is_that_of_brute_force(seed, limit, node
         for price, gain in lists
     ]
     need = random.uniform(0, 5, 8)
-    rows = torch.zeros(8).long()
-    found = Menus.of(offered).cheapest(rows, torch.tensor(need), limit, most_nodes=nodes)
+    rows = np.zeros(8, int)
+    found = Menus.of(offered).cheapest(rows, need, limit, most_nodes=nodes)
     every = np.array(list(product(*([(0, 0), *zip(*both, strict=True)] for both in lists))))
     every = every[every.any(2).sum(1) <= (limit or 4)].sum(1)
     best = np.where(every[:, 1] >= need[:, None], every[:, 0], np.inf).min(1)
-    assert (found.bound.numpy() <= best + 1e-9).all() and (found.price.numpy() >= best).all()
+    assert (found.bound <= best + 1e-9).all() and (found.price >= best).all()
     if nodes > 2:
         np.testing.assert_allclose(found.price, best)
         np.testing.assert_allclose(found.bound, best)
-    assert ((found.change.sum(1).numpy() >= need) == found.price.isfinite().numpy()).all()
+    assert ((found.change.sum(1) >= need) == np.isfinite(found.price)).all()

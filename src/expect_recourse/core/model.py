@@ -23,7 +23,7 @@ class Model(ABC):
     differentiable: bool = False
     is_linear: bool = False
     is_self_contained: bool = False
-    """It runs none of the user's code, so threads may share it and it needs no autograd."""
+    """It runs none of the user's code, so threads may share it."""
     width: int = 64
     """Roughly how many numbers the model holds at once for one point. It sets block sizes."""
 

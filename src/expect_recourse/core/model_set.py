@@ -25,6 +25,7 @@ class ModelSet(Model):
     """1 if `combine` is known to rise with every score, and -1 if it falls."""
     cut_off: Tensor | None = None
     """[n]: where there is one member, it approves if `direction` times its score exceeds this."""
+    is_self_contained = True
 
     @property
     def plain(self) -> Structure | None:

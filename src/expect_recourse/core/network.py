@@ -19,6 +19,8 @@ _ACTIVATIONS: dict[Activation, tuple[Callable[[Tensor], Tensor], Callable[[Tenso
     "elu": (nn.functional.elu_, lambda output: output.clamp(max=0) + 1),
     "identity": (lambda value: value, torch.ones_like),
 }
+# Of the size of a logit's terms: several hundred times float32's precision.
+_DOUBT = 5e-5
 _MODULES: dict[type, Activation] = {nn.ReLU: "relu", nn.Tanh: "tanh", nn.Sigmoid: "logistic"}
 
 
@@ -34,6 +36,8 @@ class Network(Structure):
     biases: tuple[Tensor, ...]
     activation: Activation | tuple[Activation, ...] = "relu"
     """The same after every hidden layer, or one for each."""
+    samples_in_float32: bool = False
+    """It is over twice as fast. A logit near zero is computed again, so that its sign holds."""
     differentiable = True
 
     @classmethod
@@ -145,7 +149,26 @@ class Network(Structure):
             from expect_recourse.core.kernels.relu import varied_relu_sums
 
             return varied_relu_sums(rest, values, weight, self.weights[1], self.biases[1])
+        if self.samples_in_float32 and not points.requires_grad:
+            return self._in_float32(rest, values.mT, weight)
         return self._outputs((values.mT @ weight).add_(rest[:, None]))[-1][..., 0]
+
+    def _in_float32(self, rest: Tensor, values: Tensor, weight: Tensor) -> Tensor:
+        """Around each row's first point, so that large values lose no digits."""
+        start = values[:, :1]
+        first = (start @ weight).add_(rest[:, None])
+        moved = torch.baddbmm(
+            first.float(), (values - start).float(), weight.float()[None].expand(len(rest), -1, -1)
+        )
+        weights, biases = (tuple(p.float() for p in ps) for ps in (self.weights, self.biases))
+        *_, last, logits = replace(self, weights=weights, biases=biases)._outputs(moved)
+        size = last[:, :1].abs() @ weights[-1].abs() + logits[:, :1].abs() + 1
+        logits = logits[..., 0].to(rest)
+        row, draw = (~(logits.abs() > _DOUBT * size[:, 0])).nonzero().unbind(1)
+        if len(row):
+            exact = self.take(row)._outputs(torch.addmm(rest[row], values[row, draw], weight))
+            logits[row, draw] = exact[-1][:, 0]
+        return logits
 
     def highest_logit(self, lower: Tensor, upper: Tensor) -> Tensor:
         """Intervals, passed from layer to layer."""

@@ -102,6 +102,7 @@ class Problem:
             cost=self.cost.to(device),
             reference=None if self.reference is None else self.reference.to(device),
             rules=self.rules and self.rules.to(device),
+            lead=None if self.lead is None else self.lead.to(device),
             context=None if self.context is None else self.context.to(device),
         )
 

@@ -9,15 +9,15 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
+from expect_recourse.core.arrays import as_array
 from expect_recourse.core.blocks import row_blocks
 from expect_recourse.core.model import Rows, Structure
 from expect_recourse.core.workers import map_blocks, worker_count
 
 # In float64 a value can sit exactly on a threshold, and must not cross it by a rounding error.
 _TIE = 1e-14
-_TREES_IN_CACHE = 128
 # In points times trees. Walking a tree at all costs as much as so many points do.
-_WORTH_A_THREAD, _POINTS_PER_WALK = 2**23, 128
+_WORTH_A_THREAD, _POINTS_PER_WALK = 2**23, 32
 
 
 class Tree(NamedTuple):
@@ -75,6 +75,16 @@ class Nodes(NamedTuple):
     levels: np.ndarray
     """[nodes, 2]: the start and length of such a split's run in `goes_left`."""
     goes_left: np.ndarray
+
+
+class View(NamedTuple):
+    """How points become the inputs that the splits see, for the kernels. See `Trees`."""
+
+    slopes: np.ndarray
+    offsets: np.ndarray
+    ties: np.ndarray
+    missing: np.ndarray
+    is_float32: bool
 
 
 @dataclass(frozen=True)
@@ -157,69 +167,46 @@ class Trees(Structure):
         return self.logits_with(start, columns, varied).reshape(points.shape[:-1])
 
     def logits_with(self, points: Tensor, columns: Tensor, values: Tensor) -> Tensor:
-        from expect_recourse.core.kernels.trees import add_leaves
+        from expect_recourse.core.kernels.leaf_sums import add_leaves
 
-        # In numpy, whose calls cost a fifth of torch's: a search makes thousands of small ones.
-        rest, varied, places = (_as_array(part) for part in (points, values, columns))
-        rest, slopes = rest.astype(float), self.slopes.numpy()
-        rest[:, places] = 0
-        moving = np.flatnonzero(slopes[places].any(0))
-        slot = np.full(slopes.shape[1], -1)
-        slot[moving] = np.arange(len(moving))
-        with np.errstate(invalid="ignore"):
-            rest = (rest @ slopes)[..., None]
-            moved = slopes[places][:, moving].T @ np.ascontiguousarray(varied, float)
-        varied = self.as_seen(np.add(moved, rest[:, moving], moved), moving)
-        fixed = self.as_seen(rest, slice(None))[..., 0]
+        rest, varied = (as_array(part, self.slopes) for part in (points, values))
+        nodes, view, places = self.ensemble.nodes, self.view, as_array(columns)
         sums = np.zeros((len(points), values.shape[2]))
-        nodes = self.ensemble.nodes
 
         def add(rows: slice) -> None:
-            for first in range(0, len(nodes.roots), _TREES_IN_CACHE):
-                some = nodes._replace(roots=nodes.roots[first : first + _TREES_IN_CACHE])
-                add_leaves(some, slot, fixed[rows], varied[rows], sums[rows])
+            own = view._replace(offsets=view.offsets[rows])
+            add_leaves(nodes, own, rest[rows], places, varied[rows], sums[rows])
 
         if len(nodes.roots) * (sums.size + _POINTS_PER_WALK * len(sums)) > _WORTH_A_THREAD:
             workers = worker_count([self], self.bias.device)
-            list(
-                map_blocks(add, [*row_blocks(len(sums), 1, self.bias.device, 4 * workers)], workers)
-            )
+            list(map_blocks(add, [*row_blocks(len(sums), 1, self.bias.device, workers)], workers))
         else:
             add(slice(None))
-        return torch.from_numpy(sums * self.scale + _as_array(self.bias)[:, None]).to(points)
+        return torch.from_numpy(sums * self.scale + as_array(self.bias)[:, None]).to(points)
+
+    @property
+    def view(self) -> View:
+        parts = (as_array(part) for part in (self.slopes, self.offsets, self.ties))
+        return View._make([*parts, self.ensemble.missing, self.ensemble.is_float32])
 
     def profiles(self, points: Tensor, columns: Tensor, values: Tensor) -> Tensor:
-        from expect_recourse.core.kernels.profiles import add_profiles
+        from expect_recourse.core.kernels.profiles import summed_profiles
 
-        owner, inputs = self.slopes[columns.cpu()].nonzero().unbind(1)
-        slot = np.full(self.slopes.shape[1], -1)
-        slot[inputs.numpy()] = np.arange(len(inputs))
-        seen = self.as_seen((points.cpu().double() @ self.slopes).mT, slice(None))
-        products = (
-            values.cpu().double().contiguous()[:, owner]
-            * self.slopes[columns.cpu()[owner], inputs, None]
-        )
-        effects = torch.zeros_like(products)
-        add_profiles(
-            *(self.ensemble.nodes, slot, seen.swapaxes(1, 2).copy()),
-            *(products.add_(self.offsets[:, inputs, None]).numpy(), effects.numpy()),
-        )
-        total = effects.new_zeros(values.shape).index_add_(1, owner, effects)
+        slopes, lines = self.slopes.numpy()[as_array(columns)], as_array(values, self.slopes)
+        owner, inputs = slopes.nonzero()
+        seen = self.as_seen(points.cpu().double() @ self.slopes).swapaxes(1, 2).copy()
+        own = lines.take(owner, 1) * slopes[owner, inputs, None]
+        own += self.offsets.numpy()[:, inputs, None]
+        effects = torch.from_numpy(summed_profiles(self.ensemble.nodes, inputs.copy(), seen, own))
+        total = effects.new_zeros(values.shape).index_add_(1, torch.from_numpy(owner), effects)
         return total.mul_(self.scale / points.shape[1]).to(values)
 
-    def as_seen(self, products: Tensor | np.ndarray, inputs: np.ndarray | slice) -> np.ndarray:
-        """Add the offsets to these inputs' products [n, k, S], as the library would see the sum."""
-        offsets, ties = self.offsets.numpy()[:, inputs, None], self.ties.numpy()[inputs, None]
-        seen = _as_array(products) if isinstance(products, Tensor) else products
-        with np.errstate(invalid="ignore", over="ignore"):
-            if ties.any():
-                seen = seen - (np.abs(seen) + np.abs(offsets)) * ties
-            seen = seen + offsets
-            seen = seen.astype(np.float32).astype(float) if self.ensemble.is_float32 else seen
-        missing = self.ensemble.missing[inputs, None]
-        if not np.isnan(missing).all():
-            seen[seen == missing] = np.nan
-        return np.ascontiguousarray(seen)
+    def as_seen(self, products: Tensor) -> np.ndarray:
+        """Add the offsets to products [n, S, inputs], as the library would see the sum."""
+        from expect_recourse.core.kernels.trees import all_seen
+
+        seen: np.ndarray = all_seen(self.view, as_array(products))
+        return seen
 
     def highest_logit(self, lower: Tensor, upper: Tensor) -> Tensor:
         """Each tree's best leaf within reach, though no one point need reach them all."""
@@ -228,7 +215,7 @@ class Trees(Structure):
         corners = torch.stack([lower, upper], 2).cpu().double()
         up, down = self.slopes.T.clamp(min=0), self.slopes.T.clamp(max=0)
         products = up @ corners + down @ corners.flip(2)
-        low, high = np.moveaxis(self.as_seen(products, slice(None)), 2, 0).copy()
+        low, high = self.as_seen(products.mT).swapaxes(0, 1).copy()
         # A range that takes in the mark for a missing value may go anywhere.
         marks = self.ensemble.missing
         unsure = (np.isnan(low) != np.isnan(high)) | ((low < marks) & (marks < high))
@@ -242,10 +229,6 @@ class Trees(Structure):
     def take(self, rows: Rows) -> Self:
         rows = rows if isinstance(rows, slice) else rows.cpu()
         return replace(self, offsets=self.offsets[rows], bias=self.bias[rows])
-
-
-def _as_array(tensor: Tensor) -> np.ndarray:
-    return tensor.numpy(force=True)
 
 
 def _joined(trees: list[Tree]) -> Nodes:

@@ -6,6 +6,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
+from expect_recourse.core.arrays import as_array
 from expect_recourse.core.problem import Problem
 
 
@@ -21,7 +22,7 @@ class Best:
     @classmethod
     def nothing(cls, problem: Problem) -> Self:
         infinite = problem.origin.new_full((len(problem),), torch.inf)
-        return cls(torch.zeros_like(problem.origin), -infinite, infinite)
+        return cls(problem.origin.new_zeros(problem.origin.shape), -infinite, infinite)
 
     @property
     def solved(self) -> Tensor:
@@ -35,11 +36,12 @@ class Best:
         self.offer(rows, other.change, other.margin, other.cost)
 
     def offer(self, rows: Tensor, change: Tensor, margin: Tensor, cost: Tensor) -> None:
-        """Keep what is better than the best of these distinct rows."""
-        cost = cost.masked_fill(margin <= 0, torch.inf)
-        held = self.cost.index_select(0, rows)
-        better = (cost < held) | (held.isinf() & (margin > self.margin.index_select(0, rows)))
-        index = better.nonzero()[:, 0]
-        winners = rows.index_select(0, index)
-        for ours, offered in ((self.change, change), (self.margin, margin), (self.cost, cost)):
-            ours.index_copy_(0, winners, offered.index_select(0, index))
+        """Keep what is better than the best of these rows, which may repeat."""
+        from expect_recourse.core.kernels.best import keep_best
+
+        ours = self.change, self.margin, self.cost
+        held = [part.numpy(force=True) for part in ours]
+        offered = (as_array(part, self.change) for part in (change, margin, cost))
+        keep_best(*held, as_array(rows), *offered)
+        for part, array in () if self.cost.is_cpu else zip(ours, held, strict=True):
+            part.copy_(torch.from_numpy(array))

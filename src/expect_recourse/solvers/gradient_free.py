@@ -26,7 +26,7 @@ _GRID_OVERHANG, _NEARBY_JITTER = 0.05, 0.3
 _PRICES, _PRICE_RATIO = 10, 2.2
 # A round that saves less than this share of the cost is followed by a detour.
 _PROGRESS = 0.03
-_TRIMMED, _CUTS = 3, (0.2, 0.1, 0.06, 0.03, 0.015, 0.008, 0.004, 0.002)
+_TRIMMED, _FIRST_CUT, _LEAST_CUT, _SHRINK = 3, 0.04, 0.003, 0.45
 _MIXTURES = (32, 32, 32)
 # How far above the need each tested combination is predicted to be, in units of the logit's spread.
 _CUSHIONS = (-0.15, 0.0, 0.12, 0.4, 1.2)
@@ -73,7 +73,9 @@ def _explore(problem: Problem, margin: SampledMargin) -> Best:
         current, value = _round(problem, margin, best, rows, current, value, seed, probe=True)
         rounds_with_a_plan += best.solved
         going = torch.where(
-            best.solved, rounds_with_a_plan < _ROUNDS, turn < _ROUNDS_WITHOUT_A_PLAN
+            best.solved,
+            rounds_with_a_plan < _ROUNDS,
+            turn < _ROUNDS_WITHOUT_A_PLAN,
         )
         going = going[rows]
         rows, current, value = rows[going], current[going], value[going]
@@ -83,17 +85,24 @@ def _explore(problem: Problem, margin: SampledMargin) -> Best:
 
 
 def trim(problem: Problem, margin: SampledMargin, best: Best) -> None:
-    """Take back what is not needed of each plan's dearest changes, in ever smaller cuts."""
-    columns = problem.origin.shape[1]
-    dearest = (best.change.abs() * problem.cost.weights).topk(min(_TRIMMED, columns)).indices
+    """Take back what is not needed of each plan's dearest changes. A cut that holds is doubled,
+    until one has failed; after that each is half the last."""
+    actions, columns = problem.actions, problem.origin.shape[1]
+    sizes = best.change.abs() * problem.cost.weights * (1 - actions.layout.in_category)
+    dearest = sizes.topk(min(_TRIMMED, columns)).indices
     for column in torch.nn.functional.one_hot(dearest.T, columns).to(best.change):
-        for cut in _CUTS:
-            change = problem.actions.snap(best.change * (1 - cut * column))
-            cost = problem.cost(change)
-            rows = (best.solved & (cost < best.cost)).nonzero()[:, 0]
-            if len(rows):
+        cut, has_failed = torch.full_like(best.cost, _FIRST_CUT), ~best.solved
+        is_open = best.solved & (sizes * column).any(1)
+        while is_open.any():
+            change = actions.snap(best.change * (1 - cut[:, None] * column))
+            cost, failed = problem.cost(change), torch.zeros_like(is_open)
+            if len(rows := (is_open & (cost < best.cost)).nonzero()[:, 0]):
                 found = margin.take(rows).value(problem.take(rows), change[rows])
                 best.offer(rows, change[rows], found, cost[rows])
+                failed[rows] = found <= 0
+            has_failed |= failed
+            cut *= torch.where(has_failed, _SHRINK, 2.0)
+            is_open &= (cut > _LEAST_CUT) & (cut < 1)
 
 
 def repair(problem: Problem, margin: SampledMargin, start: Tensor, rounds: int) -> Best:

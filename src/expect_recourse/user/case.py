@@ -28,7 +28,7 @@ from expect_recourse.user.terms import Terms
 Result = TypeVar("Result")
 
 # Rows that take about a second, so that progress shows and memory stays flat.
-_BLOCKS = {"linear": 2**12, "network": 2**12, "additive": 2**10, "trees": 2**9, "module": 2**8}
+_BLOCKS = {"linear": 2**12, "network": 2**12, "additive": 2**11, "trees": 2**10, "module": 2**8}
 _CALLED_BLOCK, _GPU_BLOCK = 2**6, 2**17
 
 

@@ -8,6 +8,25 @@ _ROUNDING = 1e-12
 
 
 @compiled()
+def keep_worthwhile(
+    price: np.ndarray, gain: np.ndarray, order: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Move to the front the options that gain more than every cheaper one, in `order` of price.
+
+    Returns where each came from, less one, and their number.
+    """
+    counts = np.ones(price.shape[:2], np.int64)
+    for row, f in np.ndindex(counts.shape):
+        prices, gains, count = price[row, f].copy(), gain[row, f].copy(), 1
+        for k in order[row, f, 1:]:
+            if prices[k] < np.inf and gains[k] > gain[row, f, count - 1]:
+                price[row, f, count], gain[row, f, count] = prices[k], gains[k]
+                order[row, f, count], count = k, count + 1
+        counts[row, f] = count
+    return order - 1, counts
+
+
+@compiled()
 def choose_all(
     price: np.ndarray,
     gain: np.ndarray,
@@ -15,18 +34,18 @@ def choose_all(
     need: np.ndarray,
     first: np.ndarray,
     stop: np.ndarray,
-    limit: int,
+    limits: np.ndarray,
     most_nodes: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each of m problems on the menus of `rows`: the choices [m, F], their price, and a bound.
 
-    Feature f takes one of the options `first[f]` up to `stop[f]`, and at most `limit` features
+    Feature f takes one of the options `first[f]` up to `stop[f]`, and at most `limits[m]` features
     take another than option 0.
     """
     choices, prices, bounds = first.copy(), np.full(len(rows), np.inf), np.full(len(rows), np.inf)
     for m in range(len(rows)):
         ours, theirs = price[rows[m]], gain[rows[m]]
-        spent, missing, left, is_possible = 0.0, need[m], limit, True
+        spent, missing, left, is_possible = 0.0, need[m], limits[m], True
         for f in range(first.shape[1]):
             is_possible &= first[m, f] < stop[m, f]
             if is_possible:
@@ -36,7 +55,7 @@ def choose_all(
             prices[m] = bounds[m] = spent
         elif is_possible and left >= 0:
             prices[m], bounds[m] = _choose(
-                ours, theirs, need[m], first[m], stop[m], limit, most_nodes, choices[m]
+                ours, theirs, need[m], first[m], stop[m], limits[m], most_nodes, choices[m]
             )
     return choices, prices, bounds
 

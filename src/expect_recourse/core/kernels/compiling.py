@@ -22,3 +22,8 @@ def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
             return numba.njit(function, **options)
 
     return decorate
+
+
+def lean(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+    """For a kernel that makes no array. Counting references would take much of its time."""
+    return compiled(_nrt=False, **options)

@@ -7,7 +7,7 @@ is an item of a knapsack, with an amount of zero or more between two ends.
 import numpy as np
 
 from expect_recourse.core.kernels.allowed import ceil, clamp
-from expect_recourse.core.kernels.compiling import compiled
+from expect_recourse.core.kernels.compiling import compiled, lean
 
 # An item's gain for each unit, the weight of its cost, its grid, and the two as a ratio.
 _GAIN, _WEIGHT, _STEP, _PHASE, _WORTH = range(5)
@@ -107,7 +107,7 @@ def _solve(
         if bound < best * (1 - gap) and made < 2 * most_nodes:
             _copy(node, queue[tail])
             _copy(node, queue[tail + 1])
-            if _branch(items, relaxed, rounded, limit, queue[tail], queue[tail + 1]):
+            if _branch(items, relaxed, rounded, limit, used > limit, queue[tail], queue[tail + 1]):
                 tail, made = tail + 2, made + 2
     return True, queue
 
@@ -119,7 +119,7 @@ def _copy(node: np.ndarray, other: np.ndarray) -> None:
             other[part, f] = node[part, f]
 
 
-@compiled()
+@lean()
 def _greatest_gain(items: np.ndarray, node: np.ndarray, limit: int, top: np.ndarray) -> float:
     """`top` gets the counted items, and the most rewarding others that the limit leaves."""
     is_limited, total = limit < len(top), 0.0
@@ -137,7 +137,7 @@ def _greatest_gain(items: np.ndarray, node: np.ndarray, limit: int, top: np.ndar
     return total
 
 
-@compiled()
+@lean()
 def _relax(
     items: np.ndarray,
     need: float,
@@ -183,7 +183,7 @@ def _relax(
     return _cost(weight, amounts, norm)
 
 
-@compiled()
+@lean()
 def _round_up(
     items: np.ndarray, amounts: np.ndarray, norm: int, eps: float, rounded: np.ndarray
 ) -> float:
@@ -201,18 +201,19 @@ def _cost(weight: np.ndarray, amounts: np.ndarray, norm: int) -> float:
     return total if norm == 1 else float(np.sqrt(total))
 
 
-@compiled()
+@lean()
 def _branch(
     items: np.ndarray,
     relaxed: np.ndarray,
     rounded: np.ndarray,
     limit: int,
+    is_crowded: bool,
     less: np.ndarray,
     more: np.ndarray,
 ) -> bool:
     """Split two copies of a node on the dearest fraction of a step or, with too many items, on
     using one."""
-    is_crowded, item, most = np.count_nonzero(relaxed) > limit, -1, 0.0
+    item, most = -1, 0.0
     for f in range(len(relaxed)):
         claim = (rounded[f] - relaxed[f]) * items[_WEIGHT, f]
         claim = relaxed[f] * items[_GAIN, f] * (1 - less[_COUNTED, f]) if is_crowded else claim

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from expect_recourse.core.kernels.compiling import compiled
-from expect_recourse.core.kernels.trees import side_at
+from expect_recourse.core.kernels.compiling import compiled, lean
+from expect_recourse.core.kernels.trees import rounded, side_at
 
 _EPSILON = np.finfo(float).eps
 
@@ -48,8 +48,8 @@ def last_values_below(
 
 @compiled(inline="always")
 def _is_past(x: float, cut: float, slope: float, offset: float, tie: float, single: bool) -> bool:
-    seen = x * slope - (abs(x * slope) + abs(offset)) * tie + offset
-    return (float(np.float32(seen)) > cut if single else seen > cut) == (slope > 0)
+    seen: float = rounded(x * slope, offset, tie, single)
+    return (seen > cut) == (slope > 0)
 
 
 @compiled(inline="always")
@@ -66,7 +66,7 @@ def nearest(room: Any, row: int, f: int, low: float, high: float) -> tuple[float
     return float(best), price
 
 
-@compiled()
+@lean()
 def _ends_at(room: Any, row: int, column: int, cut: float) -> tuple[float, float]:
     """Of the changes that move a column: the last before it crosses a cut, and the first after."""
     f, factor, origin = room.mover[column], room.factor[column], room.origin[row, column]
@@ -97,19 +97,26 @@ def _ends_at(room: Any, row: int, column: int, cut: float) -> tuple[float, float
 
 
 @compiled()
-def list_leaves(nodes: Any, splits: Any, room: Any, row: int, budget: float, leaves: Any) -> int:
+def space_to_walk(features: int, depth: int) -> Any:
+    """A box. What waits: a node, its depth, and a feature with its new range. How to undo each."""
+    box, waiting = np.empty((2, features)), np.empty((4 * depth + 4, 3), np.int64)
+    return box[0], box[1], waiting, np.empty((len(waiting), 4)), np.empty((depth + 2, 3))
+
+
+@lean()
+def list_leaves(
+    nodes: Any, splits: Any, room: Any, row: int, budget: float, leaves: Any, space: Any
+) -> int:
     """Fill `leaves` with those that a row reaches for less than the budget, tree by tree.
 
     Returns their number, or -1 if they do not fit.
     """
     roots, children, feature, value = nodes.roots, nodes.children, nodes.feature, nodes.value
     tree_of, values, prices, counts, lows, highs = leaves
-    low, high, count = room.low[row].copy(), room.high[row].copy(), 0
-    # What waits: a node, its depth, and a feature with its new range. Then how to undo each depth.
-    waiting = np.empty((4 * splits.depth + 4, 3), np.int64)
-    ranges, undo = np.empty((len(waiting), 4)), np.empty((splits.depth + 2, 3))
+    (low, high, waiting, ranges, undo), count = space, 0
     start_price = start_changes = 0.0
     for f in range(len(low)):
+        low[f], high[f] = room.low[row, f], room.high[row, f]
         price = nearest(room, row, f, low[f], high[f])[1]
         start_price, start_changes = start_price + price, start_changes + (price > 0)
     for tree in range(len(roots)):
@@ -193,10 +200,10 @@ def deepest(children: np.ndarray, feature: np.ndarray, roots: np.ndarray) -> int
 def levels_going_left(
     nodes: Any, places: np.ndarray, seen: np.ndarray, first: np.ndarray, count: np.ndarray
 ) -> np.ndarray:
-    """As bits, for the splits at these places. `seen` [inputs, d] is each level's input."""
+    """As bits, for the splits at these places. `seen` [d, inputs] is each level's input."""
     found = np.zeros(len(places), np.int64)
     for k, node in enumerate(places):
         for level in range(count[k]):
-            x = seen[nodes.feature[node], first[k] + level]
+            x = seen[first[k] + level, nodes.feature[node]]
             found[k] |= (1 - side_at(nodes, node, x)) << level
     return found

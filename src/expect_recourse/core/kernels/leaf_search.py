@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from expect_recourse.core.kernels.compiling import compiled
-from expect_recourse.core.kernels.leaf_boxes import list_leaves, nearest
+from expect_recourse.core.kernels.compiling import compiled, lean
+from expect_recourse.core.kernels.leaf_boxes import list_leaves, nearest, space_to_walk
 
 _MOST_DEPTH, _LISTS_KEPT = 1000, 48
 # A node counts as so many leaves, beside those that it looks at.
@@ -45,12 +45,13 @@ def search_rows(
     points = np.zeros((len(rows), features))
     prices, bounds = np.full(len(rows), np.inf), np.zeros(len(rows))
     leaves, lists = _space(features, 1024)
+    walk, dive = space_to_walk(features, splits.depth), _space_to_dive(features, len(nodes.roots))
     for m in range(len(rows)):
-        count = list_leaves(nodes, splits, room, rows[m], budget[m], leaves)
+        count = list_leaves(nodes, splits, room, rows[m], budget[m], leaves, walk)
         while count < 0:
             leaves, lists = _space(features, 4 * len(leaves[0]))
-            count = list_leaves(nodes, splits, room, rows[m], budget[m], leaves)
-        trees, best, left, rung = len(nodes.roots), budget[m], effort, budget[m]
+            count = list_leaves(nodes, splits, room, rows[m], budget[m], leaves, walk)
+        best, left, rung = budget[m], effort, budget[m]
         allowance, last = min(effort, max(int(_PLAIN * effort), _LEAST_PLAIN)), 1
         while left > 0:
             found, spent = _search(
@@ -58,8 +59,8 @@ def search_rows(
                 rows[m],
                 leaves,
                 lists,
+                dive,
                 count,
-                trees,
                 need[m],
                 rung,
                 allowance,
@@ -95,13 +96,26 @@ def _space(features: int, size: int) -> tuple[Any, Any]:
 
 
 @compiled()
+def _space_to_dive(features: int, trees: int) -> Any:
+    return (
+        np.empty((_MOST_DEPTH, 4, features)),  # low, high, the cheapest point, and its prices
+        np.zeros(
+            (_MOST_DEPTH, 3), np.int64
+        ),  # each depth's list of leaves, and its number of trees
+        np.zeros(_MOST_DEPTH),  # the sum of the trees that are settled there
+        np.empty((_MOST_DEPTH + 1, 4)),  # what waits: the parent's depth, a feature, its new range
+        *(np.empty(trees, np.int64), np.empty(trees), np.empty((2, 2 * features))),
+    )
+
+
+@lean()
 def _search(
     room: Any,
     row: int,
     leaves: Any,
     lists: Any,
+    dive: Any,
     count: int,
-    trees: int,
     need: float,
     best: float,
     allowance: int,
@@ -114,7 +128,7 @@ def _search(
     # changes, and in how many it differs from the box's own cheapest point.
     ids, prices, tallies = lists
     features = room.low.shape[1]
-    boxes = np.empty((_MOST_DEPTH, 4, features))  # low, high, the cheapest point, and its prices
+    boxes, spans, settled, waiting, tops, gains, votes = dive
     for f in range(features):
         low, high = room.low[row, f], room.high[row, f]
         boxes[0, 0, f], boxes[0, 1, f] = low, high
@@ -125,13 +139,9 @@ def _search(
     for f in range(features):
         for leaf in range(count):
             tallies[leaf, 1] += not _holds(room, f, lows[f, leaf], highs[f, leaf], boxes[0, 2, f])
-    # Each depth's list of leaves and its number of trees, and the sum of those that are settled.
-    spans, settled = np.zeros((_MOST_DEPTH, 3), np.int64), np.zeros(_MOST_DEPTH)
-    spans[0, 1], spans[0, 2] = count, trees
-    # What waits: the parent's depth, a feature, and its new range.
-    waiting, size, spent = np.zeros((_MOST_DEPTH + 1, 4)), 1, 0
+    spans[0, 1], spans[0, 2], size, spent = count, len(tops), 1, 0
+    waiting[0, 0], waiting[0, 1] = 0, 0
     waiting[0, 2], waiting[0, 3] = boxes[0, 0, 0], boxes[0, 1, 0]
-    tops, gains, votes = np.empty(trees, np.int64), np.empty(trees), np.empty((2, 2 * features))
     while size:
         size -= 1
         parent, f, low, high = (
@@ -218,7 +228,7 @@ def _holds(room: Any, f: int, low: float, high: float, point: float) -> bool:
     return int(low) >> int(point) & 1 == 1 if room.level_count[f] else low <= point <= high
 
 
-@compiled()
+@lean()
 def _branch(
     room: Any,
     box: np.ndarray,
@@ -235,7 +245,8 @@ def _branch(
 
     A vote for a longer move counts for more, since that leaves less to spend beyond the split.
     """
-    votes.fill(0)
+    for way in range(votes.shape[1]):
+        votes[0, way] = votes[1, way] = 0
     for t in range(len(tops)):
         for f in range(box.shape[1] * (gains[t] > 0)):
             low, high = lows[f, tops[t]], highs[f, tops[t]]

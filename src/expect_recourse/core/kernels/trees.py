@@ -1,9 +1,4 @@
-"""The inner loops over a tree ensemble, whose arrays `core.trees.Nodes` explains.
-
-One person's points share their frozen inputs and mostly lie close together, so at most nodes they
-all go the same way. They go down each tree as a group, which divides only at a split that falls
-within their range. A group is a mask over the points, so that its loops are vectorised.
-"""
+"""What a tree ensemble makes of an input, and its best leaves. `core.trees` explains the arrays."""
 
 from typing import Any
 
@@ -11,81 +6,28 @@ import numpy as np
 
 from expect_recourse.core.kernels.compiling import compiled
 
-_POINTS_IN_CACHE = 512
+
+@compiled(inline="always")
+def rounded(product: float, offset: float, tie: float, is_float32: bool) -> float:
+    """Their sum, as the library would see it."""
+    seen = (product - (abs(product) + abs(offset)) * tie if tie else product) + offset
+    return float(np.float64(np.float32(seen))) if is_float32 else seen
+
+
+@compiled(inline="always")
+def seen_as(view: Any, product: float, offset: float, tie: float, mark: float) -> float:
+    seen: float = rounded(product, offset, tie, view.is_float32)
+    return np.nan if seen == mark else seen
 
 
 @compiled()
-def add_leaves(
-    nodes: Any, slot: np.ndarray, fixed: np.ndarray, moved: np.ndarray, sums: np.ndarray
-) -> None:
-    """Input j of point s is `moved[row, slot[j], s]`, or `fixed[row, j]` where the slot is -1."""
-    roots, children, feature, threshold, missing_left, value, levels, goes_left = nodes
-    lowest, highest = np.empty(moved.shape[1]), np.empty(moved.shape[1])
-    # The groups that wait for their turn are disjoint and never empty, so there are few enough.
-    groups = np.empty((_POINTS_IN_CACHE + 1, _POINTS_IN_CACHE), np.uint8)
-    waiting = np.empty((_POINTS_IN_CACHE + 1, 2), np.int64)
-    sides = np.empty(_POINTS_IN_CACHE)
-    for row in range(len(sums)):
-        for first in range(0, sums.shape[1], _POINTS_IN_CACHE):
-            totals = sums[row, first : first + _POINTS_IN_CACHE]
-            count, shared = len(totals), 0.0
-            for j in range(len(lowest)):
-                low, high = np.inf, -np.inf
-                for x in moved[row, j, first : first + count]:
-                    low, high = (min(low, x), max(high, x)) if x == x else (-np.inf, np.inf)
-                lowest[j], highest[j] = low, high
-            for root in roots:
-                node, size, depth = root, count, 0
-                while True:
-                    j, cut = feature[node], threshold[node]
-                    if j < 0:
-                        leaf = value[node]
-                        if size == count:
-                            shared += leaf
-                        else:
-                            for s in range(count):
-                                totals[s] += leaf * groups[depth, s]
-                        if depth == 0:
-                            break
-                        depth -= 1
-                        node, size = waiting[depth, 0], waiting[depth, 1]
-                        continue
-                    k = slot[j]
-                    if k < 0 or lowest[k] == highest[k]:
-                        x = fixed[row, j] if k < 0 else lowest[k]
-                        if cut == cut and x == x:
-                            node = children[node, int(x > cut)]
-                        else:
-                            node = children[node, _side(x, node, missing_left, levels, goes_left)]
-                        continue
-                    if highest[k] < cut or lowest[k] > cut:
-                        node = children[node, int(lowest[k] > cut)]
-                        continue
-                    inputs = moved[row, k, first : first + count]
-                    if cut != cut or lowest[k] == -np.inf:  # levels, or some are missing
-                        for s in range(count):
-                            x = inputs[s]
-                            is_plain = cut == cut and x == x
-                            sides[s] = (
-                                x > cut
-                                if is_plain
-                                else _side(x, node, missing_left, levels, goes_left)
-                            )
-                        inputs, cut = sides[:count], 0.5
-                    if size == count:
-                        groups[depth, :count] = 1
-                    lefts = np.uint16(0)
-                    for s in range(count):
-                        left = np.uint8(groups[depth, s] & np.uint8(inputs[s] <= cut))
-                        groups[depth + 1, s] = left
-                        lefts = np.uint16(lefts + left)
-                    if 0 < lefts < size:
-                        for s in range(count):
-                            groups[depth, s] ^= groups[depth + 1, s]
-                        waiting[depth, 0], waiting[depth, 1] = children[node, 1], size - lefts
-                        depth, size = depth + 1, int(lefts)
-                    node = children[node, int(lefts == 0)]
-            totals += shared
+def all_seen(view: Any, products: np.ndarray) -> np.ndarray:
+    """[n, S, inputs]"""
+    seen = np.empty_like(products)
+    for row, s, j in np.ndindex(products.shape):
+        x, offset = products[row, s, j], view.offsets[row, j]
+        seen[row, s, j] = seen_as(view, x, offset, view.ties[j], view.missing[j])
+    return seen
 
 
 @compiled()

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from expect_recourse.core.arrays import as_array
 from expect_recourse.core.grid import Grid
 from expect_recourse.core.problem import Problem
 from expect_recourse.solvers.linear.cheapest import Effort, cheapest_change
@@ -137,14 +138,13 @@ class PercentileGrid:
         return Menu(moves.to(actions.origin), price, gain)
 
     def optimum(self) -> Tensor:
-        rows = torch.arange(len(self.need), device=self.need.device)
-        return self.menus.cheapest(rows, self.need, self.actions.max_changes).change
+        return self.cheapest(torch.arange(len(self.need)), None)[0]
 
     def helpful(self, rows: Tensor) -> Tensor:
-        return (self.menus.counts[rows.cpu()] > 1).to(self.actions.origin)
+        return torch.from_numpy(self.menus.counts[as_array(rows)] > 1).to(self.actions.origin)
 
-    def cheapest(self, rows: Tensor, rules: Tensor) -> tuple[Tensor, Tensor]:
-        change, price, _ = self.menus.cheapest(
-            rows, self.need[rows], self.actions.max_changes, rules
-        )
-        return change, price.to(change)
+    def cheapest(self, rows: Tensor, rules: Tensor | None) -> tuple[Tensor, Tensor]:
+        needs, own = as_array(self.need[rows]), None if rules is None else as_array(rules)
+        found = self.menus.cheapest(as_array(rows), needs, self.actions.max_changes, own)
+        change, price = (torch.from_numpy(part).to(self.actions.origin) for part in found[:2])
+        return change, price

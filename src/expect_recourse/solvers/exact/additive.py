@@ -7,6 +7,7 @@ flat, as on a scorecard, it is a plan too. Otherwise the chosen stretches are di
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -56,16 +57,18 @@ def cheapest_for_additive(
             )
             for hopeful in (False, True)
         )
-        everyone = torch.arange(len(rows))
-        wanted = hoped.greatest_gain(room.limit) - _ROUNDING if need is None else need[rows]
-        hope = hoped.cheapest(everyone, wanted, room.limit)
-        wanted = real.greatest_gain(room.limit) - _ROUNDING if need is None else wanted
-        plan = real.cheapest(everyone, wanted, room.limit)
-        change[rows], price[rows], bound[rows] = plan.change, plan.price, hope.bound
+        everyone = np.arange(len(rows))
+        if need is None:
+            wanted = [menus.greatest_gain(room.limit) - _ROUNDING for menus in (hoped, real)]
+        else:
+            wanted = 2 * [need[rows].numpy()]
+        hope = Optimum(*map(torch.from_numpy, hoped.cheapest(everyone, wanted[0], room.limit)))
+        plan = Optimum(*map(torch.from_numpy, real.cheapest(everyone, wanted[1], room.limit)))
+        change[rows], price[rows], bound[rows] = plan.change, plan.cost, hope.bound
         added = {f: stretches[f].divided(hope.change[:, room.first[f]]) for f in lines}
-        is_open = (hope.bound < plan.price * (1 - _GAP)) | (need is None)
+        is_open = (hope.bound < plan.cost * (1 - _GAP)) | (need is None)
         is_open &= hope.bound < budget.cpu()[rows] ** room.norm
-        is_open &= torch.stack([everyone < 0, *(new.any(1) for new in added.values())]).any(0)
+        is_open &= torch.stack([rows < 0, *(new.any(1) for new in added.values())]).any(0)
         if not is_open.any():
             break
         rows = rows[is_open]

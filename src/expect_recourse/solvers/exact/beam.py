@@ -3,9 +3,11 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from expect_recourse.core.arrays import as_array
 from expect_recourse.core.problem import Problem
 from expect_recourse.solvers.best import Best
 from expect_recourse.solvers.exact.surrogate import surrogate
@@ -21,115 +23,142 @@ _MOST_NODES = 100
 
 
 class Entries(NamedTuple):
-    """Some plans [m]. Those of one row have distinct ranks."""
+    """Some plans [m]. The bookkeeping is in numpy, whose calls cost a fifth of torch's."""
 
-    ranks: Tensor
-    rows: Tensor
-    change: Tensor
-    margin: Tensor
+    rows: np.ndarray
+    change: np.ndarray
+    margin: np.ndarray
+    cost: np.ndarray
+
+    def take(self, index: np.ndarray) -> "Entries":
+        return Entries(*(part[index] for part in self))
 
 
 class Beam:
+    """For a problem on the CPU."""
+
     def __init__(self, problem: Problem, margin: SampledMargin) -> None:
         self.problem, self.margin, self.best = problem, margin, Best.nothing(problem)
-        self._everyone = torch.arange(len(problem), device=problem.origin.device)
-        self._at_origin = margin.value(problem, 0 * problem.origin).clamp(max=-1e-9)
-        # Each is [n, d] and [n]. A margin of minus infinity means that a row has no such plan.
-        self._changes: list[Tensor] = []
-        self._margins: list[Tensor] = []
+        self._places: dict[bytes, int] = {}
+        nothing = as_array(problem.origin)[:0]
+        self._seen = Entries(np.zeros(0, int), nothing, nothing[:, 0], nothing[:, 0])
+        self._expanded = np.zeros(0, int)
 
-    def add(self, change: Tensor) -> Entries:
-        """One change for each row."""
-        ranks = 0 * self._everyone
-        return Entries(ranks, self._everyone, change, self.measure(ranks, self._everyone, change))
+    def measure(self, rows: np.ndarray, change: np.ndarray) -> Entries:
+        """No plan is measured twice."""
+        keys = np.column_stack([rows, change + 0.0])
+        places, known = self._places, len(self._places)
+        texts = keys.view(f"V{keys.shape[1] * keys.itemsize}").ravel().tolist()
+        index = np.array([places.setdefault(text, len(places)) for text in texts], int)
+        if len(places) > known:
+            distinct, first = np.unique(index, return_index=True)
+            new = first[distinct >= known]
+            own, changes = torch.from_numpy(rows[new]), torch.from_numpy(change[new])
+            value = self.margin.take(own).value(self.problem.take(own), changes)
+            parts = own, changes, value, self.problem.cost(changes)
+            self.best.offer(*parts)
+            pairs = zip(self._seen, parts, strict=True)
+            self._seen = Entries(*(np.concatenate([old, part.numpy()]) for old, part in pairs))
+        return self._seen.take(index)
 
-    def measure(self, ranks: Tensor, rows: Tensor, change: Tensor) -> Tensor:
-        value = self.margin.take(rows).value(self.problem.take(rows), change)
-        for rank in ranks.unique():
-            some = (ranks == rank).nonzero()[:, 0]
-            self._changes.append((0 * self.best.change).index_copy_(0, rows[some], change[some]))
-            self._margins.append(
-                (self._at_origin - torch.inf).index_copy_(0, rows[some], value[some])
-            )
-            self.best.offer(rows[some], change[some], value[some], self.problem.cost(change[some]))
-        return value
+    def add(self, *changes: Tensor) -> Entries:
+        """Each is one change for every row."""
+        rows = np.tile(np.arange(len(self.problem)), len(changes))
+        return self.measure(rows, torch.cat(changes).numpy())
 
-    def leaders(self, count: int, alike: float) -> Entries:
+    def leaders(self, count: int, alike: float, fresh: bool = False) -> Entries:
         """Each row's plans that would cost least if scaled to a margin of zero.
 
-        Of two whose difference costs less than the share `alike`, only one is taken.
+        Of two whose difference costs less than the share `alike`, only one is taken. Those that
+        an earlier call for `fresh` ones gave are left out of such a call.
         """
-        changes, margins = torch.stack(self._changes, 1), torch.stack(self._margins, 1)
-        cost, start = self.problem.cost, self._at_origin[:, None]
-        costs, scale = cost(changes), -start / (margins - start).clamp(min=1e-12)
-        merit = costs * scale.clamp(min=1 - _MOST_TO_SPARE)
-        is_out = margins.isinf() | (costs == 0) | (merit > _BEHIND * self.best.cost[:, None])
-        merit.masked_fill_(is_out, torch.inf)
+        start = self.add(0 * self.problem.origin).margin.clip(max=-1e-9)
+        seen = self._seen
+        scale = -start[seen.rows] / (seen.margin - start[seen.rows]).clip(1e-12)
+        merit = seen.cost * scale.clip(1 - _MOST_TO_SPARE)
+        left = np.lexsort((merit, seen.rows))
+        left = left[((seen.cost > 0) & (merit <= _BEHIND * self._best_costs[seen.rows]))[left]]
         picks = []
-        for rank in range(count):
-            least, pick = merit.min(1)
-            rows = least.isfinite().nonzero()[:, 0]
-            picks.append(
-                (0 * rows + rank, rows, changes[rows, pick[rows]], margins[rows, pick[rows]])
-            )
-            apart = cost(changes - changes[self._everyone, pick, None])
-            merit.masked_fill_(apart <= alike * costs[self._everyone, pick, None], torch.inf)
-        return Entries(*map(torch.cat, zip(*picks, strict=True)))
+        for _ in range(count):
+            _, first, row = np.unique(seen.rows[left], return_index=True, return_inverse=True)
+            picks.append(left[first])
+            apart = self._costs(seen.change[left] - seen.change[picks[-1][row]])
+            left = left[apart > alike * seen.cost[picks[-1][row]]]
+        chosen = np.concatenate(picks)
+        if fresh:
+            chosen = chosen[~np.isin(chosen, self._expanded)]
+            self._expanded = np.concatenate([self._expanded, chosen])
+        return seen.take(chosen)
+
+    @property
+    def _best_costs(self) -> np.ndarray:
+        return self.best.cost.numpy()
+
+    def _costs(self, change: np.ndarray) -> np.ndarray:
+        return self.problem.cost(torch.from_numpy(change)).numpy()
 
     def take_risks(self, rates: Tensor) -> None:
         """Let a clearly cheaper near miss be the best, if it has a margin at these higher rates."""
-        changes, margins = torch.stack(self._changes, 1), torch.stack(self._margins, 1)
-        costs, lenient = self.problem.cost(changes), replace(self.margin, rates=rates)
-        is_near = margins.isfinite() & (margins <= 0)
-        for _ in range(_RISKS):
-            is_near &= costs < _WORTH_A_RISK * self.best.cost[:, None]
-            pick = margins.masked_fill(~is_near, -torch.inf).argmax(1)
-            rows = is_near.any(1).nonzero()[:, 0]
-            change, is_near[rows, pick[rows]] = changes[rows, pick[rows]], False
-            value = lenient.take(rows).value(self.problem.take(rows), change)
-            self.best.offer(rows, change, value, self.problem.cost(change))
+        seen = self._seen
+        is_cheap = (seen.cost > 0) & (seen.cost < _WORTH_A_RISK * self._best_costs[seen.rows])
+        near = seen.take(np.flatnonzero(is_cheap & (seen.margin <= 0)))
+        near = near.take(np.lexsort((-near.margin, near.rows)))
+        rank = np.arange(len(near.rows)) - np.searchsorted(near.rows, near.rows)
+        rows, change, _, cost = map(torch.from_numpy, near.take(np.flatnonzero(rank < _RISKS)))
+        if len(rows):
+            lenient = replace(self.margin, rates=rates[rows])
+            self.best.offer(rows, change, lenient.value(self.problem.take(rows), change), cost)
 
     def expand(self, entries: Entries, seed: int, widely: bool) -> None:
         """Solve each entry's surrogate for just enough gain and, `widely`, in other features."""
-        ranks, rows, change, value = entries
+        rows, change, value, cost = entries
         if not len(rows):
             return
-        problem, cost = self.problem.take(rows), self.problem.cost(change)
-        reach = (2 * cost + 2).minimum(self.best.cost[rows].maximum(cost)).clamp(min=0.1)
-        menus, gain, spread = surrogate(problem, change, reach, seed)
-        limit, tested = problem.actions.max_changes or len(menus.menus), [change]
+        problem = self.problem.take(torch.from_numpy(rows))
+        reach = np.minimum(2 * cost + 2, np.maximum(self._best_costs[rows], cost)).clip(0.1)
+        menus, *parts = surrogate(problem, torch.from_numpy(change), torch.from_numpy(reach), seed)
+        gain, spread = (part.numpy() for part in parts)
+        features = problem.actions.layout.membership.numpy()
+        limit, free = problem.actions.max_changes or features.shape[1], 0 * (change @ features)
 
-        def tried(need: Tensor, most: int, rules: Tensor | None = None) -> tuple[Tensor, Tensor]:
-            """The cheapest change with this gain, and its margin if that was worth measuring."""
-            everyone = torch.arange(len(rows), device=rows.device)
-            found, price, _ = menus.cheapest(everyone, need, min(most, limit), rules, _MOST_NODES)
-            is_new = torch.stack([(found != other).any(1) for other in tested]).all(0)
-            is_cheap = problem.cost(found) < _TOO_DEAR * self.best.cost[rows]
-            tested.append(found)
-            some = (is_new & is_cheap & price.isfinite()).nonzero()[:, 0]
-            margins = self.measure(ranks[some], rows[some], found[some])
-            return found, torch.full_like(value, torch.nan).index_copy_(0, some, margins)
+        def tried(*asked: tuple[np.ndarray, int, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+            """For each gain, limit on changes and rules: the cheapest changes, and their margins
+            where those were worth measuring."""
+            needs, limits, rules = zip(*asked, strict=True)
+            which = np.tile(np.arange(len(rows)), len(asked))
+            most = np.repeat(limits, len(rows)).clip(max=limit)
+            found, price, _ = menus.cheapest(
+                which, np.concatenate(needs), most, np.concatenate(rules), _MOST_NODES
+            )
+            is_cheap = self._costs(found) < _TOO_DEAR * self._best_costs[rows[which]]
+            some, margins = np.flatnonzero(is_cheap & (price < np.inf)), np.full_like(price, np.nan)
+            margins[some] = self.measure(rows[which[some]], found[some]).margin
+            return found.reshape(len(asked), *change.shape), margins[: len(rows)]
 
-        unit, greatest = spread.maximum(value.abs() / 4), menus.greatest_gain(limit).to(value)
-        need = wanted = gain - value + _CUSHION * unit
-        low, high = value - torch.inf, torch.where(value > 0, gain, torch.inf)
+        def without_dearest(found: np.ndarray) -> np.ndarray:
+            sizes = problem.cost.weighted(torch.from_numpy(found)).abs().numpy() @ features
+            return -np.eye(sizes.shape[1])[sizes.argmax(1)]
+
+        unit, greatest = np.maximum(spread, np.abs(value) / 4), menus.greatest_gain(limit)
+        need = gain - value + _CUSHION * unit
+        less, *least = (need - cut * unit for cut in _CUTS)
+        others = [(less, 1, free), (less, 2, free), *((gain, limit, free) for gain in least)]
+        low, high = np.full_like(need, -np.inf), np.where(value > 0, gain, np.inf)
         for turn in range(_BISECTIONS):
-            need = need.minimum(greatest - 1e-12)
-            found, margin = tried(need, limit)
-            is_enough = (margin > 0) | (problem.cost(found) >= self.best.cost[rows])
-            low, high = low.where(is_enough, need), need.minimum(high).where(is_enough, high)
-            jump = margin.nan_to_num(0).abs() + _STRIDE * unit * 2**turn
-            need = torch.where(is_enough, need - jump, need + jump)
-            need = torch.where((low + high).isfinite(), (low + high) / 2, need)
-        if widely:
-            need, *lower = (wanted - cut * unit for cut in _CUTS)
-            tried(need, limit, _without_dearest(problem, tested[1]))
-            tried(need, 1, _without_dearest(problem, tried(need, 1)[0]))
-            tried(need, 2)
-            for need in lower:
-                tried(need, limit)
-
-
-def _without_dearest(problem: Problem, change: Tensor) -> Tensor:
-    sizes = problem.cost.weighted(change).abs() @ problem.actions.layout.membership
-    return -torch.nn.functional.one_hot(sizes.argmax(1), sizes.shape[1])
+            need = np.minimum(need, greatest - 1e-12)
+            found, margin = tried((need, limit, free), *others[: widely * len(others)])
+            others = []
+            if widely and not turn:
+                others = [
+                    (less, most, without_dearest(own))
+                    for most, own in zip((limit, 1), found, strict=False)
+                ]
+            is_enough = (margin > 0) | (self._costs(found[0]) >= self._best_costs[rows])
+            low, high = (
+                np.where(is_enough, low, need),
+                np.where(is_enough, need.clip(max=high), high),
+            )
+            jump = np.abs(np.nan_to_num(margin)) + _STRIDE * unit * 2**turn
+            need = np.where(is_enough, need - jump, need + jump)
+            is_bracketed = np.isfinite(low) & np.isfinite(high)
+            need[is_bracketed] = (low[is_bracketed] + high[is_bracketed]) / 2

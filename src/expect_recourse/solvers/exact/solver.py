@@ -20,7 +20,7 @@ from expect_recourse.solvers.gradient_free import GradientFreeSolver
 
 # For one row, in leaves looked at. Under noise the bound is not close anyway, and a start for the
 # search needs no proof at all.
-PROOF, _BOUND_UNDER_NOISE, _START = 200_000_000, 1_000_000, 100_000
+PROOF, _BOUND_UNDER_NOISE, _START = 200_000_000, 1_000_000, 30_000
 _ROUNDING, _GAP = 1e-11, 1e-6
 
 
@@ -77,17 +77,20 @@ class ExactSolver(Solver):
             return self.search(replace(problem, lead=None), rates, draws)
         if widely or not problem.noise.is_ours:
             return self._under_noise(problem, rates, draws, start)
-        best = mended(_plain(problem), rates, draws, start)
-        return best.change, best.solved
+        best = mended(_plain(problem), rates.cpu(), draws, start.cpu())
+        return best.change.to(start), best.solved.to(start.device)
 
     def _under_noise(
         self, problem: Problem, rates: Tensor, draws: int, failed: Tensor | None
     ) -> tuple[Tensor, Tensor]:
         if not problem.noise.is_ours:  # the surrogate needs attempts column by column
             return GradientFreeSolver().search(problem, rates, draws)
-        solve = partial(self.optimum, effort=_START)
-        best = best_valley(solve, _plain(problem), rates, draws, failed)
-        return best.change, best.solved
+        solve, known = (
+            partial(self.optimum, effort=_START),
+            None if failed is None else failed.cpu(),
+        )
+        best = best_valley(solve, _plain(problem), rates.cpu(), draws, known)
+        return best.change.to(rates.device), best.solved.to(rates.device)
 
     def highest(self, problem: Problem) -> Tensor:
         if problem.actions.links is not None:
@@ -99,7 +102,8 @@ class ExactSolver(Solver):
 def _plain(problem: Problem) -> Problem:
     refits = problem.noise.refits.each(lambda model: model.plain or model)
     noise = replace(problem.noise, refits=refits)
-    return replace(problem, model=problem.model.plain or problem.model, noise=noise)
+    plain = replace(problem, model=problem.model.plain or problem.model, noise=noise)
+    return plain if plain.origin.is_cpu else plain.to("cpu")
 
 
 def _all_have_profiles(problem: Problem) -> bool:

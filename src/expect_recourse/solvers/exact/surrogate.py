@@ -23,7 +23,7 @@ from expect_recourse.solvers.menus import Menu, Menus
 # deviations of its noise or, if that is less, in this share of the plan's cost.
 _SPREAD_OUT, _NEARBY, _SHARE = 14, (0.08, 0.2, 0.4, 0.7, 1.2, 2.0, 3.0), 0.04
 # Points along one column's noise, to so many deviations past the quantile. Then draws of them all.
-_POINTS, _TAIL, _DRAWS = 17, 1.3, 8
+_POINTS, _TAIL, _DRAWS, _LEVEL_DRAWS = 17, 1.3, 8, 4
 # Where the logit hardly varies, the spread is taken as this share of the person's shortfall.
 _LEAST_SPREAD = 0.1
 
@@ -51,6 +51,8 @@ def surrogate(problem: Problem, current: Tensor, reach: Tensor, seed: int) -> Su
 
     def together(gains: Tensor, now: Tensor) -> Tensor:
         """Gains [models, n, options, k] as one. Models that score the plan lowest count most."""
+        if len(gains) == 1:
+            return gains[0]
         each = gains - now + logits.mean(2).nan_to_num(0)[..., None, None]
         return -(-aversion * each).logsumexp(0) / aversion
 
@@ -61,7 +63,9 @@ def surrogate(problem: Problem, current: Tensor, reach: Tensor, seed: int) -> Su
     gains = gains - gains[:, :1]
     prices = ((options.abs() * cost.weights) ** cost.norm).masked_fill_(options == 0, torch.inf)
     menus, gain, runs = [], gains[:, 1].sum(1), {run.start: run for run in actions.categories}
-    at_levels = torch.stack([_level_means(model, own, actions) for model, own in judges])
+    at_levels = torch.stack(
+        [_level_means(model, own[:, :_LEVEL_DRAWS], actions) for model, own in judges]
+    )
     for column in layout.first.tolist():
         if (run := runs.get(column)) is not None:
             each = at_levels[:, :, run, None]
@@ -89,7 +93,7 @@ def _gains(
     many = torch.arange(len(problem), device=options.device).repeat_interleave(options.shape[1])
     draws = (noise.factor.norm(dim=0)[numbers, None] * line).T
     aims = actions.target(options).flatten(0, 1)[:, numbers]
-    attempts = noise.take(many).of_columns(numbers).attempts(aims, draws)
+    attempts = noise.of_columns(numbers).take(many).attempts(aims, draws)
     values = attempts.unflatten(0, options.shape[:2]).permute(0, 3, 1, 2).flatten(2)
     # A column that several changes move is credited to its own.
     movers = (moves_by(actions) != 0).to(options)

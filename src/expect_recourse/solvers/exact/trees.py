@@ -95,7 +95,7 @@ def _splits(problem: Problem, model: Trees, room: Room) -> Splits:
     column = np.abs(slopes).argmax(0)
     owner = np.where(_can_move(problem, model).any(0).numpy(), room.mover[column], -1)
     start = actions.target(actions.snap(torch.zeros_like(actions.origin))).double()
-    seen = model.as_seen((start @ model.slopes)[..., None], slice(None))[..., 0]
+    seen = model.as_seen((start @ model.slopes)[:, None])[:, 0]
     pieces, left_levels = np.full(len(nodes.feature), 2), np.zeros(len(nodes.feature), int)
     cuts, sides = np.zeros((len(pieces), 3)), np.zeros((len(pieces), 4), np.int8)
 
@@ -130,7 +130,7 @@ def _left_levels(
     from expect_recourse.core.kernels.leaf_boxes import levels_going_left
 
     typical = replace(model, offsets=offsets[None])
-    seen = typical.as_seen(model.slopes.T[None], slice(None))[0]
+    seen = typical.as_seen(model.slopes[None])[0]
     features = owner[model.ensemble.nodes.feature[places]]
     first, count = room.first[features], room.level_count[features]
     found: np.ndarray = levels_going_left(model.ensemble.nodes, places, seen, first, count)

@@ -27,7 +27,7 @@ class _Pass(NamedTuple):
     """Multiplies the draws."""
 
 
-_FIRST, _SECOND = _Pass((1.0, 2.5), (3, 3, 2), 1), _Pass((1.7, 3.5, 6.0), (4, 4, 3), 4)
+_FIRST, _SECOND = _Pass((2.0,), (3, 3, 2), 1), _Pass((1.2, 3.5, 6.0), (4, 3, 2), 4)
 # A row gets the second pass if safety costs it so many deviations of the noise.
 _LONG_WAY = 10.0
 _PROMOTED, _FINE_WIDTHS, _FINE_DRAWS = 5, (2, 1), 2048
@@ -37,7 +37,7 @@ _ALIKE = 0.2
 _PUSH = 1.3
 # A risky plan's rate may be this share of the way from the aim to r. The certificate will tell.
 _RISK = 0.7
-_VALUES_PER_COLUMN = 512
+_VALUES_PER_FEATURE = 384
 
 Solve = Callable[[Problem, Tensor], Optimum]
 
@@ -50,7 +50,8 @@ def best_valley(
     lead = solve(problem, 0 * rates).change if problem.lead is None else problem.lead
     lead = problem.actions.snap(lead)
     stride = float((problem.noise.factor.norm(dim=0) * problem.cost.weights).max())
-    for block in row_blocks(len(problem), _VALUES_PER_COLUMN * lead.shape[1], rates.device):
+    features = len(problem.actions.layout.first)
+    for block in row_blocks(len(problem), _VALUES_PER_FEATURE * features, rates.device):
         rows, known = everyone[block], None if failed is None else failed[block]
         for search in (_FIRST, _SECOND):
             part = problem.take(rows)
@@ -59,7 +60,7 @@ def best_valley(
                 part, fine_margin(part, rates[rows], min(draws, search.effort * _FINE_DRAWS))
             )
             fine.add(beam.best.change)
-            fine.measure(*beam.leaders(_PROMOTED, _ALIKE / 2)[:3])
+            fine.measure(*beam.leaders(_PROMOTED, _ALIKE / 2)[:2])
             _refine(fine)
             if failed is None:
                 fine.take_risks(rates[rows] + _RISK * (problem.max_invalidation - rates[rows]))
@@ -84,14 +85,13 @@ def _rough_search(
 ) -> Beam:
     beam, actions = Beam(problem, rough_margin(problem, rates, search.effort)), problem.actions
     deviations = problem.noise.factor.norm(dim=0)
-    for change in (lead, *_higher_optima(solve, problem, lead, beam.margin, search.levels)):
-        beam.add(actions.snap(change + _PUSH * change.sign() * deviations))
-    if known is not None:
-        beam.add(known)
+    optima = lead, *_higher_optima(solve, problem, lead, beam.margin, search.levels)
+    starts = [actions.snap(change + _PUSH * change.sign() * deviations) for change in optima]
+    beam.add(*starts, *([] if known is None else [known]), 0 * lead)
     seed = derive_seed(problem.seed, "valleys", search.effort)
     beam.expand(beam.add(actions.snap(0 * lead)), seed, widely=True)
     for turn, width in enumerate(search.widths):
-        beam.expand(beam.leaders(width, _ALIKE), derive_seed(seed, turn), widely=True)
+        beam.expand(beam.leaders(width, _ALIKE, fresh=True), derive_seed(seed, turn), widely=True)
     return beam
 
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from expect_recourse.core.actions import ActionSet
 from expect_recourse.core.grid import Grid
-from expect_recourse.core.model import Rows
+from expect_recourse.core.model import Rows, Structure
 from expect_recourse.core.problem import Problem
 from expect_recourse.solvers.best import Best
 from expect_recourse.solvers.linear.cheapest import QUICK, cheapest_change
@@ -52,7 +52,7 @@ def local_search(
     best = Best.nothing(problem)
     radius = _first_radius(problem) if reach is None else reach[:, None] / problem.cost.weights
     # Inference mode makes small operations a fifth faster, but other models need autograd.
-    is_ours = all(model.is_self_contained for model in problem.models)
+    is_ours = all(isinstance(model, Structure) for model in problem.models)
     with torch.inference_mode() if is_ours else nullcontext():
         _iterate(problem, margin, best, start, radius, iterations, tolerance)
     return best

@@ -96,9 +96,7 @@ def _restart(problem: Problem, margin: SampledMargin, best: Best) -> None:
         rivals, starts = rows[row], probes[row, group]
         if len(rivals):
             found = _from(problem.take(rivals), margin.take(rivals), starts, _RESTART_REACH)
-            for number in range(promising.shape[1]):
-                some = (group == number).nonzero()[:, 0]
-                best.adopt(rivals[some], found.take(some))
+            best.adopt(rivals, found)
         after = best.take(rows)
         rows = rows[~before.solved | (after.cost < (1 - _PROGRESS) * before.cost)]
 

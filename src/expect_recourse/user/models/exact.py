@@ -132,6 +132,8 @@ class ExactTranslation(Translation):
         scale, shift = self._raw_cut_off(whole)
         if self.link is SHARES and not member.differentiable:  # the search does better in log-odds
             return replace(whole, direction=int(scale), cut_off=-shift), scored
+        if isinstance(member, Network):
+            member = replace(member, samples_in_float32=True)
         return member.rescaled(scale, shift), scored
 
     def _direction(self, whole: ModelSet) -> int:
