@@ -60,8 +60,11 @@ def sequential_test(
 
 
 def _guess_for(problem: Problem, targets: Tensor) -> LinearGuess | None:
-    noise = problem.noise
+    noise = problem.noise.without_refits
     if not (problem.model.differentiable and noise.is_gaussian and noise.factor.any()):
+        return None
+    # It knows nothing of rounding and clipping, so then it only pays where draws are dear.
+    if not noise.is_additive and problem.model.shifted_width == 1:
         return None
     gradient = problem.model.logit_and_gradient(targets)[1].clone()
     guess = LinearGuess.of(noise, noise.per_draw(gradient, targets))

@@ -4,6 +4,7 @@ import difflib
 import reprlib
 import unicodedata
 from collections.abc import Hashable, Iterable
+from functools import cached_property
 from numbers import Integral, Real
 from typing import Any
 
@@ -37,33 +38,34 @@ class Vocabulary:
     def __init__(self, known: Iterable[Hashable]) -> None:
         self.known: list[Any] = list(known)
         self._exact = {value: position for position, value in enumerate(self.known)}
-        self._loose: dict[str, int] | None = None
-        self._numbers: dict[tuple[bool, float | None], list[int]] | None = None
+
+    @cached_property
+    def _loose(self) -> dict[str, int]:
+        loose: dict[str, int] = {}
+        for position, key in enumerate(map(plain, self.known)):
+            first = loose.setdefault(key, position)
+            if first >= 0 and self.known[first] != self.known[position]:
+                loose[key] = -1
+        return loose
+
+    @cached_property
+    def _numbers(self) -> dict[tuple[bool, float | None], list[int]]:
+        numbers: dict[tuple[bool, float | None], list[int]] = {}
+        for position, known in enumerate(self.known):
+            numbers.setdefault((isinstance(known, str), _number(known)), []).append(position)
+        return numbers
 
     def position(self, value: Hashable) -> int:
         """Where the value stands among the known ones, or -1."""
         if value in self._exact:
             return self._exact[value]
-        if self._loose is None:
-            self._loose = {}
-            for position, key in enumerate(map(plain, self.known)):
-                first = self._loose.setdefault(key, position)
-                if first >= 0 and self.known[first] != self.known[position]:
-                    self._loose[key] = -1
         return self._loose[key] if (key := plain(value)) in self._loose else self._by_value(value)
 
     def _by_value(self, value: Hashable) -> int:
         """A number matches text for that number. Two texts, such as 1.1 and 1.10, stay two."""
-        is_text, number = isinstance(value, str), _number(value)
-        if number is None:
+        if (number := _number(value)) is None:
             return -1
-        if self._numbers is None:
-            self._numbers = {}
-            for position, known in enumerate(self.known):
-                self._numbers.setdefault((isinstance(known, str), _number(known)), []).append(
-                    position
-                )
-        found = self._numbers.get((not is_text, number), [])
+        found = self._numbers.get((not isinstance(value, str), number), [])
         return found[0] if len({self.known[position] for position in found}) == 1 else -1
 
     def get(self, value: Hashable, default: Any = None) -> Any:

@@ -26,7 +26,7 @@ _GRID_OVERHANG, _NEARBY_JITTER = 0.05, 0.3
 _PRICES, _PRICE_RATIO = 10, 2.2
 # A round that saves less than this share of the cost is followed by a detour.
 _PROGRESS = 0.03
-_TRIMMED, _FIRST_CUT, _LEAST_CUT, _SHRINK = 3, 0.04, 0.003, 0.45
+_TRIMMED, _FIRST_CUT, _LEAST_CUT, _SHRINK = 3, 0.04, 0.0015, 0.45
 _MIXTURES = (32, 32, 32)
 # How far above the need each tested combination is predicted to be, in units of the logit's spread.
 _CUSHIONS = (-0.15, 0.0, 0.12, 0.4, 1.2)

@@ -79,7 +79,7 @@ class SampledMargin:
 
     def tangent(self, problem: Problem, change: Tensor) -> Tangent:
         model, noise, targets = problem.model, problem.noise, problem.actions.target(change)
-        values = max(len(self.draws), 2 * self._gradient_draws * model.width)
+        values = max(len(self.draws), 2 * self._gradient_draws(problem) * model.width)
         blocks = list(row_blocks(len(targets), values, targets.device))
         if len(blocks) == 1:
             quantile, gradient = self._quantile(problem, model, noise, targets)
@@ -97,8 +97,10 @@ class SampledMargin:
         value = quantile.minimum(finite(logits)) - self.bar
         return Tangent.of(problem, value, gradient, logits - self.bar, self.trust)
 
-    @property
-    def _gradient_draws(self) -> int:
+    def _gradient_draws(self, problem: Problem) -> int:
+        """Refits differ more than one model does within the noise. A linear one's cost little."""
+        if problem.noise.refits or problem.model.is_linear:
+            return min(3 * _MOST_GRADIENT_DRAWS, len(self.draws) // 5 + 1)
         return min(_MOST_GRADIENT_DRAWS, len(self.draws) // 16 + 1)
 
     def _quantile(
@@ -108,9 +110,9 @@ class SampledMargin:
         blocks = attempt_logits(model, noise, targets, self.draws)
         logits = finite(torch.cat([some for _, some in blocks]))
         rarest = min(problem.max_invalidation, 1 - problem.max_invalidation)
-        first = logits[:, : round(3 * self._gradient_draws / rarest)].clone()
+        first = logits[:, : round(3 * self._gradient_draws(problem) / rarest)].clone()
         quantile = row_quantiles(first.clone() if is_guided(problem) else logits, self.rates)
-        nearest = _smallest(first.sub_(quantile[:, None]).abs_(), self._gradient_draws)
+        nearest = _smallest(first.sub_(quantile[:, None]).abs_(), self._gradient_draws(problem))
         draws = torch.nn.functional.embedding(nearest, self.draws)
         gradient = attempt_gradients(model, noise, targets, draws, nearest)[1]
         gradient = gradient.nan_to_num(0, 0, 0).mean(1)

@@ -16,7 +16,7 @@ from expect_recourse.solvers.margin import SampledMargin, is_guided
 
 _ROUGH_TRUST, _FINE_TRUST = 0.1, 0.15
 _FEWEST_DRAWS, _FEWEST_REFUSALS = 128, 20
-_CAREFUL_EFFORT = 4
+_CAREFUL_EFFORT, _FINE_SHARE = 4, 8
 # In logits.
 _NEAR_THE_TOP, _OUT_OF_REACH = 0.01, 10.0
 
@@ -84,9 +84,11 @@ def rough_margin(problem: Problem, rates: Tensor, effort: int = 1) -> SampledMar
 
 def fine_margin(problem: Problem, rates: Tensor, draws: int) -> SampledMargin:
     """As exact as a certificate of so many draws calls for."""
-    # A deeper network is further from its tangent.
-    is_shallow = is_guided(problem) and 0 < len(problem.model.layer_weights) <= 2
-    count = draws // (16 if is_shallow else 8)
+    count = draws // _FINE_SHARE
+    if problem.model.is_linear:  # its draws cost little
+        count *= 4
+    elif is_guided(problem) and 0 < len(problem.model.layer_weights) <= 2:  # it is near its tangent
+        count //= 2
     return _margin(problem, rates, max(count, 2 * _few_draws(problem)), _FINE_TRUST)
 
 

@@ -1,8 +1,10 @@
 """Advice for the people whom a model refuses."""
 
 from collections.abc import Hashable
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import KW_ONLY, dataclass, replace
 from itertools import islice
+from threading import RLock
 from typing import Any, Literal
 
 import numpy as np
@@ -14,22 +16,137 @@ from expect_recourse.methods.base import Method
 from expect_recourse.methods.certified import Certified
 from expect_recourse.user.alternatives import alternatives_to
 from expect_recourse.user.case import Case, table_for
-from expect_recourse.user.encoding.context import context_of
 from expect_recourse.user.encoding.encoder import People
 from expect_recourse.user.models.criterion import Criterion, PerPerson, per_person
-from expect_recourse.user.models.retrained import Retrained
-from expect_recourse.user.planning import MOST_REFERENCE_ROWS, Planner, UnfitMethod
-from expect_recourse.user.progress import Progress, tracking
-from expect_recourse.user.readers.predictor import Scale
+from expect_recourse.user.models.inputs import made_up_people
+from expect_recourse.user.models.retrained import Retrained, listed
+from expect_recourse.user.planning import MOST_REFERENCE_ROWS, Planner
+from expect_recourse.user.progress import Progress, Tally, tracking
+from expect_recourse.user.readers.predictor import Scale, Unreadable, UnusableModel
 from expect_recourse.user.results import Advice, advice_of
 from expect_recourse.user.schema.features import Features
 from expect_recourse.user.schema.rules import check
 from expect_recourse.user.terms import Terms
 
-_MOST_TRAINING_ROWS = 20_000
+_WARM_UP_ROWS = 2
 
 
-@torch.inference_mode(False)
+@dataclass(eq=False, repr=False)
+class _Job:
+    """A model and the settings of `advise`."""
+
+    model: Any
+    features: Features
+    max_invalidation: float = 0.1
+    _: KW_ONLY
+    threshold: PerPerson = None
+    favourable: Hashable | None = None
+    approve: tuple[PerPerson, PerPerson] | None = None
+    output: Scale | None = None
+    retrained: Retrained = None
+    max_changes: int | None = None
+    seed: int = 0
+    confidence: float | None = None
+    norm: Literal[1, 2] = 1
+    budget: PerPerson = None
+    alternatives: int = 0
+    method: str | Method = "certified"
+    reference: Any = None
+    device: str = "cpu"
+
+    def __post_init__(self) -> None:
+        chosen = method_class(self.method)() if isinstance(self.method, str) else self.method
+        settings = {name: getattr(self, name) for name in Terms.model_fields}
+        if self.confidence is None:
+            settings["confidence"] = getattr(chosen, "confidence", 0.99)
+        self._terms = check(Terms, settings, "advise")
+        if "confidence" in type(chosen).model_fields:
+            chosen = chosen.model_copy(update={"confidence": self._terms.confidence})
+        unsaid = type(chosen).model_fields.keys() - chosen.model_fields_set
+        chosen = chosen.model_copy(update=dict.fromkeys(unsaid & {"prune", "bound_costs"}, True))
+        if self.budget is not None and not isinstance(chosen, Certified):
+            raise ValueError("A budget needs the method 'certified'.")
+        if self.retrained is not None and not (
+            isinstance(chosen, Certified) or chosen.needs_refits
+        ):
+            raise ValueError(
+                f"{type(chosen).__name__} takes no retrained models, as 'certified' does. "
+                "Use audit to see how other plans survive."
+            )
+        if self.alternatives < 0:
+            raise ValueError(f"alternatives must be zero or more, not {self.alternatives}.")
+        self._method, self._refits, self._lock = chosen, listed(self.retrained), RLock()
+
+    def _case(self, table: pd.DataFrame, known: Case | None = None) -> Case:
+        said = self.threshold, self.favourable, self.approve, self.output
+        given = self.model, table, self.features, Criterion.stated(table, *said)
+        return Case(*given, retrained=self._refits, lock=self._lock, known=known)
+
+    def _advice(self, case: Case, tally: Tally) -> Advice:
+        budgets = None if self.budget is None else _budgets(self.budget, case.table)
+        typical = None if self.reference is None else _typical_people(case, self.reference)
+        planner = Planner(case, self._terms, self._method, budgets, reference=typical)
+        tally.restart()
+        tally(len(case.table) - len(case.refused))
+        first, others = planner.plan(case.refused, tally), []
+        for further in islice(alternatives_to(planner, first), self.alternatives):
+            others.append(advice_of(*further))
+            tally(len(case.table))
+        return replace(advice_of(planner, first), alternatives=tuple(others))
+
+    @torch.inference_mode(False)
+    def _run(self, applicants: Any, progress: Progress, known: Case | None = None) -> Advice:
+        table = table_for(self.features, applicants, "The applicants")
+        with tracking(progress, len(table) * (1 + self.alternatives), "Advising") as tally:
+            if known:
+                with suppress(Unreadable):  # what was known does not hold for these people
+                    return self._advice(self._case(table, known), tally)
+            return self._case(table).checked(lambda case: self._advice(case, tally))
+
+
+class Advisor(_Job):
+    """`advise`, with the model read once. It takes the same settings, and gives the same plans.
+
+    Call it with a table, or with one applicant as a dict or Series. Threads may share it: the model
+    itself gets one call at a time. After the model has changed, make a new one.
+    """
+
+    @torch.inference_mode(False)
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("threshold", "approve", "budget"):
+            setting = getattr(self, name)
+            for part in (
+                setting if name == "approve" and isinstance(setting, tuple | list) else [setting]
+            ):
+                if np.ndim(part) and not isinstance(part, pd.Series):
+                    raise ValueError(
+                        f"{name}: an Advisor cannot tell whose these values are. Give one number, "
+                        "the name of the applicants' column, or a Series with their labels."
+                    )
+        self._known: Case | None = None
+        table_for(self.features, pd.DataFrame(), "The applicants")
+        if self.features.columns:
+            self._prepare()
+
+    def _prepare(self) -> None:
+        """On made-up people. If the model or a setting needs real ones, the first call does it."""
+        try:
+            self._known = case = self._case(made_up_people(self.features))
+            self._run(case.table.iloc[case.refused[:_WARM_UP_ROWS]], False, case)
+        except UnusableModel as error:
+            if error.__cause__ is None:
+                raise
+        except ValueError:
+            return
+
+    def __call__(self, applicants: Any, *, progress: Progress = None) -> Advice:
+        advice = self._run(applicants, progress, self._known)
+        if self._known is None and len(advice._planner.case.refused):
+            self._known = advice._planner.case.take(np.arange(0))
+        return advice
+
+
 def advise(
     model: Any,
     applicants: Any,
@@ -62,96 +179,24 @@ def advise(
     `max_invalidation` is not used. With `retrained` models, an attempt is judged by one of them,
     drawn at random. docs/reference.md has the rest.
     """
-    chosen = method_class(method)() if isinstance(method, str) else method
-    settings = {
-        "max_invalidation": max_invalidation,
-        "max_changes": max_changes,
-        "norm": norm,
-        "confidence": getattr(chosen, "confidence", 0.99) if confidence is None else confidence,
-        "seed": seed,
-        "device": device,
-    }
-    terms = check(Terms, settings, "advise")
-    if "confidence" in type(chosen).model_fields:
-        chosen = chosen.model_copy(update={"confidence": terms.confidence})
-    unsaid = type(chosen).model_fields.keys() - chosen.model_fields_set
-    chosen = chosen.model_copy(update=dict.fromkeys(unsaid & {"prune", "bound_costs"}, True))
-    if budget is not None and not isinstance(chosen, Certified):
-        raise ValueError("A budget needs the method 'certified'.")
-    if retrained is not None and not (isinstance(chosen, Certified) or chosen.needs_refits):
-        raise ValueError(
-            f"{type(chosen).__name__} takes no retrained models, as 'certified' does. "
-            "Use audit to see how other plans survive."
-        )
-    if alternatives < 0:
-        raise ValueError(f"alternatives must be zero or more, not {alternatives}.")
-
-    applicants = table_for(features, applicants, "The applicants")
-    criterion = Criterion.stated(applicants, threshold, favourable, approve, output)
-    budgets = None if budget is None else _budgets(budget, applicants)
-
-    def rounds(case: Case) -> Advice:
-        planner = Planner(case, terms, chosen, budgets, reference=typical)
-        tally.restart()
-        tally(len(applicants) - len(case.refused))
-        first, others = planner.plan(case.refused, tally), []
-        for further in islice(alternatives_to(planner, first), alternatives):
-            others.append(advice_of(*further))
-            tally(len(applicants))
-        return replace(advice_of(planner, first), alternatives=tuple(others))
-
-    case = Case(model, applicants, features, criterion, retrained=retrained)
-    typical = None if reference is None else _typical_people(case, reference)
-    with tracking(progress, len(applicants) * (1 + alternatives), "Advising") as tally:
-        return case.checked(rounds)
-
-
-@torch.inference_mode(False)
-def learn(
-    model: Any,
-    data: Any,
-    features: Features,
-    max_invalidation: float = 0.1,
-    *,
-    threshold: PerPerson = None,
-    favourable: Hashable | None = None,
-    approve: tuple[PerPerson, PerPerson] | None = None,
-    output: Scale | None = None,
-    seed: int = 0,
-    norm: Literal[1, 2] = 1,
-    method: str | Method = "learned",
-    device: str = "cpu",
-) -> Any:
-    """Fit a method to `data`, for `advise(method=...)`. `learned` trains on the refused rows.
-
-    The result belongs to this model and these rules. Keep a `learned` with its `save` and `load`.
-    """
-    from expect_recourse.methods.learned import Learned
-
-    chosen = method_class(method)() if isinstance(method, str) else method
-    settings = {"max_invalidation": max_invalidation, "seed": seed, "norm": norm, "device": device}
-    terms = check(Terms, settings, "learn")
-    data = table_for(features, data, "The training rows")
-    criterion = Criterion.stated(data, threshold, favourable, approve, output)
-    case = Case(model, data, features, criterion, "The training rows")
-    if not len(case.refused):
-        raise ValueError("The model refuses none of the training rows; there is nothing to learn.")
-    is_ours = isinstance(chosen, Learned)
-    rows = case.refused if is_ours else np.flatnonzero(~np.isnan(case.scores))
-    rows = np.random.default_rng(abs(seed)).permutation(rows)[:_MOST_TRAINING_ROWS]
-
-    def fitted(case: Case) -> Method:
-        people = case.people.take(rows)
-        posed = case.pose(people, terms)
-        if is_ours and not posed.problem.model.layer_weights:
-            why = "needs one linear model or plain neural network, with one cut-off"
-            raise UnfitMethod(chosen, f"{why} and no derived column", case)
-        if not chosen.needs_refits and (fault := chosen.unfit_for(posed.problem)):
-            raise UnfitMethod(chosen, fault, case)
-        case.second_opinion(posed, people, posed.problem.origin)
-        return chosen.fitted(replace(posed.problem, context=context_of(case.encoder, people)))
-
-    return case.checked(fitted)
+    job = _Job(
+        *(model, features, max_invalidation),
+        threshold=threshold,
+        favourable=favourable,
+        approve=approve,
+        output=output,
+        retrained=retrained,
+        max_changes=max_changes,
+        seed=seed,
+        confidence=confidence,
+        norm=norm,
+        budget=budget,
+        alternatives=alternatives,
+        method=method,
+        reference=reference,
+        device=device,
+    )
+    return job._run(applicants, progress)
 
 
 def _typical_people(case: Case, reference: Any) -> People:

@@ -1,6 +1,7 @@
 """A model, its rules and a table of people, made ready for the core."""
 
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self, TypeVar
@@ -19,9 +20,9 @@ from expect_recourse.user.encoding.attempts import noise_of
 from expect_recourse.user.encoding.encoder import People
 from expect_recourse.user.models.criterion import Criterion
 from expect_recourse.user.models.lender import Decisions
-from expect_recourse.user.models.retrained import Retrained, blaming, check_scores, named
+from expect_recourse.user.models.retrained import Retrained, blaming, check_scores, listed
 from expect_recourse.user.read_model import ReadModel
-from expect_recourse.user.readers.predictor import Unreadable
+from expect_recourse.user.readers.predictor import Lock, Unreadable
 from expect_recourse.user.schema.features import Features
 from expect_recourse.user.terms import Terms
 
@@ -80,18 +81,22 @@ class Case(ReadModel):
         what: str = "The applicants",
         origins: pd.DataFrame | None = None,
         retrained: Retrained = None,
+        lock: Lock = nullcontext(),  # noqa: B008
+        known: Self | None = None,
     ) -> None:
         if len(table) > MOST_ROWS:
             raise ValueError(
                 f"{what} are {len(table):,} rows, and the limit is {MOST_ROWS:,}. Split the table: "
                 "a person's plan does not depend on the other rows."
             )
-        super().__init__(model, table, features, criterion, what, origins)
+        super().__init__(model, table, features, criterion, what, origins, lock, known)
         self.refits: dict[str, ReadModel] = {}
         """By name. Each keeps all of the table's rows, whatever is taken from this case."""
-        for name, other in named(retrained):
+        for key, other in (listed(retrained) or {}).items():
+            name = f"retrained[{key!r}]"
             with blaming(name):
-                refit = ReadModel(other, table, features, criterion, what, origins, refit_of=self)
+                own = known and known.refits[name]
+                refit = ReadModel(other, table, features, criterion, what, origins, lock, own, self)
                 check_scores(self.scores, refit.scores, refit.reasons, table.index)
             self.refits[name] = refit
 

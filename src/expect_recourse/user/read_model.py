@@ -26,7 +26,7 @@ from expect_recourse.user.models.lender import Decisions, Lender
 from expect_recourse.user.models.retrained import in_step
 from expect_recourse.user.models.screening import for_repeated_rows, screened
 from expect_recourse.user.models.translation import OnArrays, OnTables, ThroughModule, Translation
-from expect_recourse.user.readers.predictor import Unreadable
+from expect_recourse.user.readers.predictor import Lock, Unreadable
 from expect_recourse.user.schema.features import Features
 
 _LEAST_ATTEMPTS_CHECKED = 64
@@ -51,12 +51,19 @@ class ReadModel:
         criterion: Criterion,
         what: str,
         origins: pd.DataFrame | None,
+        lock: Lock,
+        known: "ReadModel | None",
         refit_of: "ReadModel | None" = None,
     ) -> None:
-        """`origins` are where the people of `table` came from, if they have moved already."""
+        """`origins` are where the people of `table` came from, if they have moved already.
+
+        `known` is the same model, read against another table. What still holds of it is kept.
+        """
         self.table, self.model_name = with_derived_columns(table, features, what), _name_of(model)
         features = features.for_people(self.table)
-        lender = Lender.of(model, self.table, what, features, criterion)
+        lender = Lender.of(
+            model, self.table, what, features, criterion, lock, known.lender if known else None
+        )
         lender = lender if refit_of is None else in_step(lender, refit_of.lender)
         self.columns, self.spellings = lender.inputs.columns, lender.inputs.spellings
         self.features, needed = features, replace(features, columns=self.columns)
@@ -73,12 +80,13 @@ class ReadModel:
         self.origins, cells = self.people, self.people.cells
         answers = screened(lender, cells, self.reasons)
         self.scores, self.approved = answers[:, 0], answers[:, 1] == 1
-        if lender.trace.has_unknown_steps or not lender.predictor.is_exact:
+        is_checked = known and known.lender.inputs.is_labelled
+        if (lender.trace.has_unknown_steps or not lender.predictor.is_exact) and not is_checked:
             lender = for_repeated_rows(lender, cells, answers)
         self.lender = lender
         if origins is not None:
             self.origins, self.origin_reasons = self.people_in(origins, "The applicants")
-        self._translate(0, "")
+        self._translate(0, "", known.translation if known else None)
 
     def people_in(self, table: pd.DataFrame, what: str) -> tuple[People, np.ndarray]:
         """Another table's people, and for each why they cannot be read."""
@@ -86,7 +94,7 @@ class ReadModel:
         cells, reasons = read_cells(table, self.columns, locate(table, self.columns, what))
         return self.encoder.read(cells), reasons
 
-    def _translate(self, rung: int, why: str) -> None:
+    def _translate(self, rung: int, why: str, known: Translation | None = None) -> None:
         """Take the best translation that there is, from this rung of the ladder down."""
         lender, encoder = self.lender, self.encoder
         scored = np.flatnonzero(~np.isnan(self.scores))
@@ -98,7 +106,7 @@ class ReadModel:
             return span(encoder, self.people.take(scored), self.origins.take(scored))
 
         ladder: list[Callable[[], Translation]] = [
-            lambda: ExactTranslation(lender, encoder, person, reach),
+            lambda: ExactTranslation(lender, encoder, person, reach, known),
             lambda: ThroughModule(lender, encoder),
             lambda: OnArrays(lender, encoder, person),
             lambda: OnTables(lender, encoder),

@@ -8,7 +8,8 @@ import pandas as pd
 from expect_recourse.io.spelling import Vocabulary
 from expect_recourse.methods.base import Method
 from expect_recourse.paper.leaderboard.board import Board
-from expect_recourse.user.advising import advise, learn
+from expect_recourse.user.advising import advise
+from expect_recourse.user.learning import learn
 from expect_recourse.user.planning import UnfitMethod
 
 

@@ -1,9 +1,9 @@
 """A model's parts, with its preprocessing and its approval folded in, as one of the core's."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
 from functools import cache, partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -18,7 +18,7 @@ from expect_recourse.user.encoding.encoder import Encoder, People
 from expect_recourse.user.models.affine import Prober
 from expect_recourse.user.models.curves import likely_codes, tabulated
 from expect_recourse.user.models.lender import Lender
-from expect_recourse.user.models.ties import with_ties_settled
+from expect_recourse.user.models.ties import offsets_of_numbers, with_ties_settled
 from expect_recourse.user.models.tracing import trace
 from expect_recourse.user.models.translation import Translation, bent_too_early, check_separable
 from expect_recourse.user.readers.links import SHARES
@@ -35,6 +35,7 @@ class ExactTranslation(Translation):
         encoder: Encoder,
         person: People,
         span: Callable[[], tuple[np.ndarray, np.ndarray]],
+        known: Translation | None = None,
     ) -> None:
         """`person` is any whom the model scores. Curves cover the `span` of each number."""
         super().__init__(lender, encoder)
@@ -57,13 +58,32 @@ class ExactTranslation(Translation):
             for own in traces
         ]
         self.span = cache(span)
-        self.curves = [
-            [tuple(self._curves(part, prober, score, person)) for score in part.scores]
-            for part, prober in zip(self.parts, self.probers, strict=True)
-        ]
+        self.curves: list[list[tuple[Curve, ...]]]
+        self._last: dict[Hashable, tuple[bytes, Any]] = {}
+        if isinstance(known, ExactTranslation) and self._is_like(known):
+            self.curves, self._last = known.curves, known._last
+        else:
+            self.curves = [
+                [tuple(self._curves(part, prober, score, person)) for score in part.scores]
+                for part, prober in zip(self.parts, self.probers, strict=True)
+            ]
         first = self.parts[0].scores[0]
         self.kind = "trees" if isinstance(first, Ensemble) else first.kind
         self.kind = "additive" if self.curves[0][0] else self.kind
+
+    def _is_like(self, other: Self) -> bool:
+        """Its curves are the very ones that these people would get."""
+        has_curves = any(map(any, other.curves))
+        return self.encoder.numbers == other.encoder.numbers and (
+            not has_curves or np.array_equal(self.span(), other.span())
+        )
+
+    def _remembered(self, what: Hashable, given: np.ndarray, work: Callable[[], Any]) -> Any:
+        """The next people mostly give the same as the last."""
+        last = self._last.get(what)
+        if last is None or last[0] != given.tobytes():
+            self._last[what] = last = given.tobytes(), work()
+        return last[1]
 
     def _curves(
         self, part: Part, prober: Prober, score: Network | Ensemble, person: People
@@ -105,9 +125,13 @@ class ExactTranslation(Translation):
                 if curves and isinstance(member, Network):
                     members.append(_additive(member, curves, people))
                 elif isinstance(member, Trees):
-                    members.append(
-                        with_ties_settled(member, self.probers[place], part.steps, people)
+                    offsets = offsets_of_numbers(member, people)
+                    settle = partial(
+                        with_ties_settled, member, offsets, self.probers[place], part.steps, people
                     )
+                    given = np.r_[offsets, member.ties, member.slopes.flatten()]
+                    ensemble = self._remembered(len(members), given, settle)
+                    members.append(replace(member, ensemble=ensemble))
                 else:
                     members.append(member)
         return members
@@ -148,6 +172,10 @@ class ExactTranslation(Translation):
             at_zero = whole.combine(torch.zeros_like(whole.constants[:, :1]), whole.constants)
             return side / self.approval.unit, at_zero
         cuts, people = whole.constants.unique(dim=0, return_inverse=True)
+        bisect = partial(self._last_refused, whole, side, cuts)
+        return side, -self._remembered("cut-off", cuts.numpy(), bisect)[people, 0]
+
+    def _last_refused(self, whole: ModelSet, side: int, cuts: Tensor) -> Tensor:
         bits = max(1, (_GRID_POINTS // len(cuts)).bit_length() - 1)
         low, width = cuts.new_full((len(cuts), 1), -_WIDEST_SCORE), 2 * _WIDEST_SCORE
         for _ in range(-(-_BITS // bits)):
@@ -155,7 +183,7 @@ class ExactTranslation(Translation):
             grid = low + width * torch.arange(1, 2**bits + 1).to(low)
             refused = whole.combine(side * grid[..., None], cuts[:, None]) <= 0
             low = low + width * refused.sum(1, keepdim=True)
-        return side, -low[people, 0]
+        return low
 
 
 def _additive(linear: Network, curves: tuple[Curve, ...], people: People) -> Additive:

@@ -148,5 +148,12 @@ class Inputs:
         return self.table(Cells(arrays, 0 * rows))
 
 
+def made_up_people(features: Features) -> pd.DataFrame:
+    """From all over the reference data's range."""
+    derived = features.formulas.derived
+    columns = {n: c for n, c in features.columns.items() if n not in derived and not _is_blank(c)}
+    return as_frame(Inputs(pd.DataFrame(), "", {}, columns, False)._spread().arrays)
+
+
 def _is_blank(column: Column) -> bool:
     return not column.actionable and bool(pd.isna(column.typical))

@@ -16,7 +16,14 @@ from expect_recourse.user.models.criterion import Criterion
 from expect_recourse.user.models.inputs import Inputs
 from expect_recourse.user.models.tracing import Trace, trace
 from expect_recourse.user.readers.base import read
-from expect_recourse.user.readers.predictor import Predictor, Scale, Table, UnusableModel, through
+from expect_recourse.user.readers.predictor import (
+    Lock,
+    Predictor,
+    Scale,
+    Table,
+    UnusableModel,
+    through,
+)
 from expect_recourse.user.readers.request import Names, Request, as_columns
 from expect_recourse.user.schema.features import Features
 
@@ -44,8 +51,17 @@ class Lender:
 
     @classmethod
     def of(
-        cls, model: Any, people: pd.DataFrame, what: str, features: Features, criterion: Criterion
+        cls,
+        model: Any,
+        people: pd.DataFrame,
+        what: str,
+        features: Features,
+        criterion: Criterion,
+        lock: Lock,
+        known: Self | None = None,
     ) -> Self:
+        """`known` is the same model with other people, and saves reading it again."""
+
         def inputs_for(names: Names, as_array: bool) -> Inputs:
             return Inputs.of(people, what, features, names, as_array)
 
@@ -55,13 +71,19 @@ class Lender:
             output=criterion.output,
             ends=criterion.ends,
         )
-        predictor = read(model, request)
+        if known:
+            predictor = known.predictor
+        else:
+            with lock:
+                predictor = read(model, request).behind(lock)
         inputs = inputs_for(predictor.inputs, predictor.takes_arrays)
         routes = [(*predictor.steps, *part.steps) for part in predictor.parts] or [predictor.steps]
         traced = trace(list(inputs.names.values()), *routes)
         lender = cls(
             predictor, approval_for(predictor, criterion), inputs.known_to(traced.levels), traced
         )
+        if known:
+            return replace(lender, approval=replace(lender.approval, unit=known.approval.unit))
         return lender._with_unit(request) if lender.approval.scale == "number" else lender
 
     def _with_unit(self, request: Request) -> Self:

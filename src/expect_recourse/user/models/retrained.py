@@ -21,17 +21,19 @@ Retrained = Iterable[Any] | Mapping[Hashable, Any] | None
 MOST_REFITS = 500
 
 
-def named(retrained: Retrained) -> list[tuple[str, Any]]:
+def listed(retrained: Retrained) -> dict[Hashable, Any] | None:
+    """By name or position."""
     if retrained is None:
-        return []
+        return None
     # Pipelines, forests and torch's Sequential can be iterated over, and are still one model.
     is_one = callable(retrained) or hasattr(retrained, "predict")
     if is_one or isinstance(retrained, str) or not isinstance(retrained, Iterable):
         raise TypeError("retrained must be a list of models, as in retrained=[last_years_model].")
-    pairs = list(retrained.items() if isinstance(retrained, Mapping) else enumerate(retrained))
+    pairs: dict[Hashable, Any] = {}
+    pairs.update(retrained.items() if isinstance(retrained, Mapping) else enumerate(retrained))
     if not 1 <= len(pairs) <= MOST_REFITS:
         raise ValueError(f"retrained must hold from 1 to {MOST_REFITS} models, not {len(pairs):,}.")
-    return [(f"retrained[{key!r}]", model) for key, model in pairs]
+    return pairs
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from expect_recourse.core.trees import Trees
+from expect_recourse.core.trees import Ensemble, Trees
 from expect_recourse.user.encoding.encoder import People
 from expect_recourse.user.models.affine import Prober, dense
 from expect_recourse.user.readers.predictor import Step
@@ -20,17 +20,27 @@ _DECIMALS = 2
 _NEAR, _CLEAR = 4, 8
 
 
-def with_ties_settled(trees: Trees, prober: Prober, steps: Sequence[Step], people: People) -> Trees:
+def offsets_of_numbers(trees: Trees, people: People) -> np.ndarray:
+    """[inputs]: of those that a number moves. Someone with an empty cell has their own."""
+    slopes = np.abs(trees.slopes[: people.numbers.shape[1]].numpy())
+    if not len(slopes):
+        return np.zeros(slopes.shape[1])
+    rows = np.isnan(people.numbers).argmin(0)[slopes.argmax(0)]
+    return np.where(slopes.any(0), trees.offsets.numpy()[rows, np.arange(len(rows))], 0)
+
+
+def with_ties_settled(
+    trees: Trees, offsets: np.ndarray, prober: Prober, steps: Sequence[Step], people: People
+) -> Ensemble:
     encoder, nodes = prober.encoder, trees.ensemble.nodes
     slopes, ties = trees.slopes[: encoder.k].numpy(), trees.ties.numpy()
     is_alone = (trees.slopes.count_nonzero(0).numpy() == 1) & slopes.any(0) & (ties > 0)
     places = np.flatnonzero((nodes.feature >= 0) & np.r_[is_alone, False][nodes.feature])
     if not len(places):
-        return trees
+        return trees.ensemble
     inputs, cuts = nodes.feature[places], nodes.threshold[places]
     column = np.abs(slopes).argmax(0)[inputs]
-    # The offset of someone whose cell is empty is their own.
-    offsets = trees.offsets.numpy()[np.isnan(people.numbers).argmin(0)[column], inputs]
+    offsets = offsets[inputs]
     power = 10 ** (_DECIMALS - np.floor(np.log10(encoder.each("tidy_step")))).clip(0) * encoder.unit
     with np.errstate(all="ignore"):  # a split may lie at infinity
         values = np.rint((cuts - offsets) / slopes[column, inputs] * power[column]) / power[column]
@@ -38,12 +48,10 @@ def with_ties_settled(trees: Trees, prober: Prober, steps: Sequence[Step], peopl
         doubt = ties[inputs] * (np.abs(products) + np.abs(offsets))
         tied = np.flatnonzero((np.abs(products + offsets - cuts) <= _NEAR * doubt) & (doubt < 1))
     if not len(tied):
-        return trees
+        return trees.ensemble
     probes, probe = np.unique(np.c_[column, values][tied], axis=0, return_inverse=True)
     seen = dense(prober.at(people, probes[:, 0].astype(int), probes[:, 1], steps))
     goes_right = seen[probe.ravel(), trees.ensemble.asked[inputs[tied]]] > cuts[tied]
     threshold = nodes.threshold.copy()
     threshold[places[tied]] += _CLEAR * doubt[tied] * np.where(goes_right, -1, 1)
-    return replace(
-        trees, ensemble=replace(trees.ensemble, nodes=nodes._replace(threshold=threshold))
-    )
+    return replace(trees.ensemble, nodes=nodes._replace(threshold=threshold))

@@ -1,6 +1,7 @@
 """What a reader says of a model: how to call it, what it returns, and its exact form."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, Self
 
@@ -10,6 +11,7 @@ from expect_recourse.core.network import Network
 from expect_recourse.core.trees import Ensemble
 
 Scale = Literal["probability", "logit", "number"]
+Lock = AbstractContextManager[Any]
 Table = Any
 """A DataFrame, an array or a sparse matrix."""
 
@@ -122,6 +124,30 @@ class Predictor:
     @property
     def is_exact(self) -> bool:
         return bool(self.parts) and all(part.scores for part in self.parts)
+
+    def behind(self, lock: Lock) -> Self:
+        """With each call of the user's code made while holding the lock."""
+
+        def held(call: Any) -> Any:
+            def calling(table: Table) -> Any:
+                with lock:
+                    return call(table)
+
+            return call and calling
+
+        def guarded(steps: Sequence[Step]) -> tuple[Step, ...]:
+            return tuple(replace(step, transform=held(step.transform)) for step in steps)
+
+        return replace(
+            self,
+            outputs={
+                scale: out._replace(call=held(out.call)) for scale, out in self.outputs.items()
+            },
+            predict=held(self.predict),
+            steps=guarded(self.steps),
+            parts=tuple(part._replace(steps=guarded(part.steps)) for part in self.parts),
+            in_torch=held(self.in_torch),
+        )
 
     def with_parts(self, read: Callable[[], Sequence[Part]]) -> Self:
         """With the parts that `read` gives, or with the reason why it cannot."""
