@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from expect_recourse.core.arrays import as_array
 from expect_recourse.core.model import Rows, Structure
 from expect_recourse.core.network import Network
 
@@ -23,13 +24,15 @@ class Curve:
 
     def __call__(self, values: Tensor) -> Tensor:
         """[n, S] -> [n, S]"""
+        heights = np.zeros(values.shape)
+        self.add_to(heights, as_array(values.double())[:, None], 0)
+        return torch.from_numpy(heights).to(values)
+
+    def add_to(self, sums: np.ndarray, values: np.ndarray, place: int) -> None:
+        """At one place of the values [n, k, S]."""
         from expect_recourse.core.kernels.curves import add_curve
 
-        inputs = values.detach().cpu().double().contiguous().numpy()
-        heights = np.zeros(inputs.shape)
-        if inputs.size:
-            add_curve(self.knots, self.coefficients, inputs, heights)
-        return torch.from_numpy(heights).to(values)
+        add_curve(self.knots, self.coefficients, np.ascontiguousarray(values), place, sums)
 
     def highest(self, lower: Tensor, upper: Tensor, slope: float = 0.0) -> Tensor:
         """The most that the curve plus `slope * x` reaches between each pair of ends."""
@@ -54,21 +57,28 @@ class Additive(Structure):
 
     @property
     def shifted_width(self) -> int:
-        return 2
+        return 8
 
     def logit(self, points: Tensor) -> Tensor:
-        logits = self.linear.logit(points)
-        shape = len(points), points.shape[1:-1].numel()
+        shape = len(points), points.shape[1:-1].numel(), points.shape[-1]
+        values, sums = as_array(points.double().reshape(shape).mT), np.zeros(shape[:2])
         for curve in self.curves:
-            logits = logits + curve(points[..., curve.column].reshape(shape)).view(logits.shape)
-        return logits
+            curve.add_to(sums, values, curve.column)
+        return self.linear.logit(points) + torch.from_numpy(sums).to(points).view(points.shape[:-1])
 
     def logits_with(self, points: Tensor, columns: Tensor, values: Tensor) -> Tensor:
-        logits, varied = self.linear.logits_with(points, columns, values), columns.tolist()
+        varied, array = columns.tolist(), as_array(values.double())
+        sums = np.zeros((len(points), values.shape[2]))
         for curve in self.curves:
-            j = curve.column
-            logits += curve(values[:, varied.index(j)] if j in varied else points[:, j, None])
-        return logits
+            if curve.column in varied:
+                curve.add_to(sums, array, varied.index(curve.column))
+            else:
+                sums += as_array(curve(points[:, curve.column, None]))
+        if not self.linear.weights[0][columns].any():
+            values = values[..., :1]
+        return (
+            torch.from_numpy(sums).to(points).add_(self.linear.logits_with(points, columns, values))
+        )
 
     def profiles(self, points: Tensor, columns: Tensor, values: Tensor) -> Tensor:
         effects, varied = values * self.linear.weights[0][columns], columns.tolist()

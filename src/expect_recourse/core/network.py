@@ -98,7 +98,11 @@ class Network(Structure):
     @property
     def shifted_width(self) -> int:
         # A hidden layer is passed over several times, so blocks of it must fit the cache.
-        return 1 if self.is_linear or self._is_fused else 4 * self.width
+        return (
+            1
+            if self.is_linear or self._is_fused
+            else (4 if self.samples_in_float32 else 8) * self.width
+        )
 
     def first_layer(self, points: Tensor) -> Tensor:
         return _biased(points @ self.weights[0], self.biases[0])
@@ -144,7 +148,7 @@ class Network(Structure):
         rest = self.first_layer(points.index_fill(1, columns, 0))
         weight = self.weights[0].index_select(0, columns)
         if self.is_linear:
-            return (values * weight).sum(1).add_(rest)
+            return torch.baddbmm(rest[:, None], weight.T.expand(len(rest), 1, -1), values)[:, 0]
         if self._is_fused and not points.requires_grad:
             from expect_recourse.core.kernels.relu import varied_relu_sums
 

@@ -17,12 +17,12 @@ from expect_recourse.core.seeds import derive_seed
 # When it looks at the bound, in multiples of the draws that a plain count is expected to take.
 _LOOKS = (0.5, 0.75, 1, 1.25, 1.5, 2, 2.5, 3, 4)
 # A guess can settle it sooner, and soonest if attempts are neither clipped nor rounded.
-_EARLY_LOOKS, _EARLIEST_LOOKS = (0.25, 0.375), (0.0625, 0.09375, 0.125, 0.1875)
-# The better the guess, the more can be staked on it. These bets share half of the allowed error.
-_STAKES = (0.75, 0.35, 0.14)
+_EARLY_LOOKS, _EARLIEST_LOOKS = (0.25, 0.32, 0.4), (0.06, 0.08, 0.1, 0.125, 0.16, 0.2)
+# The better the guess, the more can be staked on it. All bets share the allowed error.
+_STAKES = (0.8, 0.3)
 # It gives up once the draws favour r by these odds, over the highest rate that it can tell from r.
 _GIVE_UP_ODDS = 10.0
-_MOST_DRAWS_AT_ONCE, _GRADIENT_DRAWS = 2**16, 8
+_MOST_DRAWS_AT_ONCE, _GRADIENT_DRAWS = 2**16, 12
 
 
 def sequential_test(
@@ -106,11 +106,14 @@ class _Test:
         """The share of draws that a guess refuses."""
         return easy_rate(self.rate, self.error, self.expected_draws)
 
+    @property
+    def share(self) -> float:
+        return self.error / (1 + len(self.stakes))
+
     def plain_bound(self, refusals: np.ndarray, draws: int) -> np.ndarray:
         """Wald's test of r against the aim."""
         stake = -math.expm1(-tilt(self.rate, self.error, self.expected_draws))
-        error = self.error / 2 if self.stakes else self.error
-        return betting_bound(refusals, 0 * refusals, draws, stake, error)
+        return betting_bound(refusals, 0 * refusals, draws, stake, self.share)
 
     def look(self, counts: np.ndarray, draws: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The measured rates, their bounds, and whether more draws may yet bring one down to r."""
@@ -118,8 +121,7 @@ class _Test:
         measured, bound = refusals / draws, self.plain_bound(refusals, draws)
         variance = np.full_like(bound, self.rate * (1 - self.rate))
         if self.stakes:
-            error = self.error / 2 / len(self.stakes)
-            bets = [betting_bound(missed, false_alarms, draws, s, error) for s in self.stakes]
+            bets = [betting_bound(missed, false_alarms, draws, s, self.share) for s in self.stakes]
             bound = bound.clip(max=self.aim + np.min(bets, 0))
             differences = (missed + false_alarms + 1) / draws
             is_closer = differences < measured * (1 - measured)

@@ -14,9 +14,11 @@ from expect_recourse.core.certificate import (
     ExactCertificate,
     SampledCertificate,
 )
+from expect_recourse.core.held_out import measure_survival, stricter, without_held_out
 from expect_recourse.core.problem import Plans, Problem, Status
 from expect_recourse.core.seeds import derive_seed
 from expect_recourse.methods.base import Method
+from expect_recourse.methods.budget import safest_within
 from expect_recourse.solvers.base import Solver
 from expect_recourse.solvers.constrained import ConstrainedSolver
 from expect_recourse.solvers.exact.solver import AdditiveSolver, TreeSolver
@@ -36,11 +38,6 @@ SOLVERS = (
 )
 """The first that takes a problem gets it."""
 
-# The search within a budget: its least rate and the rate that sets its draws, then for exact and
-# for sampled rates its bisections and its safest rate. The ends are in normal deviations.
-_RISKIEST, _NOMINAL_RATE = -2.0, 0.05
-_EXACT_BISECTION, _SAMPLED_BISECTION = (40, 8.0), (7, 3.5)
-_BUDGET_TOLERANCE = 1e-4
 # As a multiple of a draft's cost.
 _DEAR = 1.15
 
@@ -52,7 +49,7 @@ class Certified(Method):
     """
 
     model_config = ConfigDict(arbitrary_types_allowed=True)
-    values_per_column: ClassVar[int] = 16
+    values_per_column: ClassVar[int] = 4
     rows_worth_a_thread: ClassVar[int | None] = 200
 
     confidence: float = Field(default=0.99, ge=0.5, lt=1)
@@ -122,13 +119,13 @@ class Certified(Method):
         return torch.stack(bounds).sort(0, descending=True).values[min(may_refuse, len(bounds) - 1)]
 
     def _planned(self, problem: Problem) -> Plans:
-        strict = _stricter(problem)
+        strict = stricter(problem)
         rates = problem.for_each_row(self.aim(strict))
-        draft, solved = self._search(_without_held_out(strict), rates)
+        draft, solved = self.search_at(without_held_out(strict), rates)
         change, solved = self._for_all_refits(strict, rates, draft, solved)
         solved |= strict.max_invalidation < problem.max_invalidation  # r itself is worth a try
         plans = self._certify(problem, problem.actions.target(change), solved)
-        _measure_survival(problem, problem.actions.target(draft), plans)
+        measure_survival(problem, problem.actions.target(draft), plans)
         if not (problem.model.is_linear and problem.noise.spares_untouched_columns):
             return plans
         actions, change = problem.actions, problem.actions.change(plans.targets)
@@ -149,7 +146,7 @@ class Certified(Method):
         change, holds = self.solver_for(problem).repair(problem, rates, draws, draft, widely=False)
         costs = problem.cost(change).masked_fill(~holds, torch.inf)
         if len(rows := (solved & (costs > _DEAR * problem.cost(draft))).nonzero()[:, 0]):
-            other, is_better = self._search(problem.take(rows), rates[rows])
+            other, is_better = self.search_at(problem.take(rows), rates[rows])
             is_better &= problem.cost(other) < costs[rows]
             change[rows[is_better]], holds[rows[is_better]] = other[is_better], True
         return change, holds
@@ -157,7 +154,7 @@ class Certified(Method):
     @torch.no_grad()
     def search(self, problem: Problem) -> Tensor:
         """Targets [n, d] for refused rows, before any certificate: the best that could be found."""
-        change, _ = self._search(problem, problem.for_each_row(self.aim(problem)))
+        change, _ = self.search_at(problem, problem.for_each_row(self.aim(problem)))
         return problem.actions.target(change)
 
     @torch.no_grad()
@@ -172,23 +169,17 @@ class Certified(Method):
 
         The problem's r is not used. Each plan's certificate bounds whatever rate it has.
         """
-        budgets = torch.as_tensor(budget).to(problem.origin).expand(len(problem))
-        if not (budgets >= 0).all():
-            raise ValueError("A cost budget must be a number, zero or more.")
-        budgets = budgets * (1 + 16 * torch.finfo(budgets.dtype).eps)  # 0.1 + 0.2 is within 0.3
-        problem = replace(problem, max_invalidation=_NOMINAL_RATE)
-        plans = self.in_blocks(problem, lambda part, rows: self._safest(part, budgets[rows]))
-        return replace(plans, solver=self.solver_for(problem).name)
+        return safest_within(self, problem, budget)
 
     def frontier(self, problem: Problem, rates: Iterable[float]) -> list[Plans]:
         """Each row's cheapest certified plan at each of the rates."""
         return [self(replace(problem, max_invalidation=rate)) for rate in rates]
 
-    def _search(self, problem: Problem, rates: Tensor) -> tuple[Tensor, Tensor]:
+    def search_at(self, problem: Problem, rates: Tensor) -> tuple[Tensor, Tensor]:
         draws = self.certificate_for(problem).draws(problem)
         return self.solver_for(problem).search(problem, rates, draws)
 
-    def _pruned(self, problem: Problem, rates: Tensor, change: Tensor, turn: int = 0) -> Tensor:
+    def pruned(self, problem: Problem, rates: Tensor, change: Tensor, turn: int = 0) -> Tensor:
         draws = self.certificate_for(problem).draws(problem, turn)
         if not draws:  # an exact optimum has nothing to spare
             return change
@@ -204,10 +195,10 @@ class Certified(Method):
                 targets, hopeful = self._repair(problem, targets, turn)
             if certificate.draws(problem):
                 aims = problem.for_each_row(
-                    certificate.aim(problem if turn else _stricter(problem), turn)
+                    certificate.aim(problem if turn else stricter(problem), turn)
                 )
                 change = problem.actions.snap(problem.actions.change(targets))
-                targets = problem.actions.target(self._pruned(problem, aims, change, turn))
+                targets = problem.actions.target(self.pruned(problem, aims, change, turn))
             tested = certificate.test(problem, targets, turn)
             passed = tested.invalidation_bound <= rate
             plans.put(rows[passed], tested.take(passed))
@@ -229,56 +220,3 @@ class Certified(Method):
             widely=turn == 1,
         )
         return actions.target(change), solved
-
-    def _safest_targets(self, problem: Problem, budgets: Tensor) -> Tensor:
-        """Bisect on the rate, in normal deviations, for the lowest that the budget pays for."""
-        certificate = self.certificate_for(problem)
-        turns, safest = _SAMPLED_BISECTION if certificate.draws(problem) else _EXACT_BISECTION
-        low, high = problem.for_each_row(_RISKIEST), problem.for_each_row(safest)
-        best = torch.zeros_like(problem.origin)
-        for turn in range(1 + turns):
-            middle = (low + high) / 2 if turn else low
-            change, solved = self._search(problem, torch.special.ndtr(-middle))
-            affordable = solved & (problem.cost(change) <= budgets)
-            best = torch.where(affordable[:, None], change, best)
-            low, high = torch.where(affordable, middle, low), torch.where(affordable, high, middle)
-        if len(rows := (~best.any(1)).nonzero()[:, 0]) and not problem.noise.is_silent:
-            # However often it fails, the cheapest approval is a plan.
-            part = replace(problem.take(rows), noise=problem.noise.silenced)
-            change, solved = self._search(part, part.for_each_row(0.5))
-            best[rows] = change * (solved & (part.cost(change) <= budgets[rows]))[:, None]
-        pruned = self._pruned(problem, torch.special.ndtr(-low), best)
-        best = torch.where((problem.cost(pruned) <= budgets)[:, None], pruned, best)
-        return problem.actions.target(best)
-
-    def _safest(self, problem: Problem, budgets: Tensor) -> Plans:
-        plans = self.certificate_for(problem).test(problem, self._safest_targets(problem, budgets))
-        if problem.noise.refits.held_out:
-            draft = self._safest_targets(_without_held_out(problem), budgets)
-            _measure_survival(problem, draft, plans)
-        whole = problem.whole
-        solver, rows = self.solver_for(whole), (~plans.found).nonzero()[:, 0]
-        bound = solver.cost_bound(whole, None)
-        if len(rows):
-            endless = problem.for_each_row(torch.inf)[rows]
-            bound[rows] = bound[rows].maximum(solver.closer_bound(whole.take(rows), None, endless))
-        too_dear = bound.isinf() | (bound > budgets * (1 + _BUDGET_TOLERANCE))
-        plans.status.masked_fill_(too_dear & ~plans.found, Status.INFEASIBLE)
-        return plans
-
-
-def _stricter(problem: Problem) -> Problem:
-    rate = problem.noise.refits.rate_to_aim_for(problem.max_invalidation)
-    return replace(problem, max_invalidation=rate)
-
-
-def _without_held_out(problem: Problem) -> Problem:
-    return replace(problem, noise=replace(problem.noise, refits=problem.noise.refits.seen))
-
-
-def _measure_survival(problem: Problem, draft: Tensor, plans: Plans) -> None:
-    """The `draft` [n, d] was made without the held-out refits. What they then changed in it may
-    count against the plan, and never for it."""
-    if held_out := problem.noise.refits.held_out:
-        lower = held_out.survival(draft).minimum(held_out.survival(plans.targets))
-        plans.survival.copy_(lower.masked_fill_(~plans.found, torch.nan))

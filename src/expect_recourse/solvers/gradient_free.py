@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from expect_recourse.core.blocks import row_blocks
 from expect_recourse.core.invalidation import attempt_logits
 from expect_recourse.core.problem import Problem
 from expect_recourse.core.seeds import derive_seed, stream
@@ -18,7 +19,7 @@ from expect_recourse.solvers.probes import HORIZON, best_probes
 from expect_recourse.solvers.sampled import SampledSolver
 
 _ROUNDS, _ROUNDS_WITHOUT_A_PLAN, _POLISH_ROUNDS = 7, 14, 5
-_PROFILE_DRAWS = 16
+_PROFILE_DRAWS, _BLOCKS_AT_ONCE = 16, 4
 _GRID = 7
 _NEARBY = (-0.3, -0.1, -0.03, 0.03, 0.1, 0.3)
 _OPTIONS = 2 + _GRID + len(_NEARBY)
@@ -130,6 +131,14 @@ def _round(
     probe: bool,
 ) -> tuple[Tensor, Tensor]:
     """Improve `best` for these rows. Returns where the next round starts, and the margin there."""
+    values = _OPTIONS * problem.actions.layout.membership.numel() // _BLOCKS_AT_ONCE
+    if len(blocks := list(row_blocks(len(rows), values, rows.device))) > 1:
+        each = ((rows[some], current[some], value[some]) for some in blocks)
+        parts = zip(
+            *(_round(problem, margin, best, *own, seed, probe) for own in each), strict=True
+        )
+        current, value = map(torch.cat, parts)
+        return current, value
     problem, margin, budget = problem.take(rows), margin.take(rows), best.cost[rows]
     options = _profile(problem, margin, current, budget, seed)
     candidates = _combine(problem, options, -value)

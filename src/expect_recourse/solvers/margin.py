@@ -79,7 +79,7 @@ class SampledMargin:
 
     def tangent(self, problem: Problem, change: Tensor) -> Tangent:
         model, noise, targets = problem.model, problem.noise, problem.actions.target(change)
-        values = max(len(self.draws), 2 * self._gradient_draws(problem) * model.width)
+        values = max(len(self.draws), self._gradient_draws(problem) * model.width) // 2
         blocks = list(row_blocks(len(targets), values, targets.device))
         if len(blocks) == 1:
             quantile, gradient = self._quantile(problem, model, noise, targets)

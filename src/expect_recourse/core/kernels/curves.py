@@ -2,29 +2,55 @@
 
 import numpy as np
 
-from expect_recourse.core.kernels.compiling import compiled
+from expect_recourse.core.kernels.compiling import compiled, lean
+
+_FEW_PIECES = 48
 
 
 @compiled()
 def add_curve(
-    knots: np.ndarray, coefficients: np.ndarray, values: np.ndarray, sums: np.ndarray
+    knots: np.ndarray, coefficients: np.ndarray, values: np.ndarray, place: int, sums: np.ndarray
 ) -> None:
-    """Add the curve at `values` [n, S] to `sums`. See `core.additive.Curve`."""
-    last = len(knots) - 2
+    """Add the curve at `values[:, place]` [n, S] to `sums`. See `core.additive.Curve`."""
+    is_flat = len(coefficients) <= _FEW_PIECES and not coefficients[:, 1:].any()
+    heights = np.empty(values.shape[2])
     for row in range(len(values)):
-        inputs = values[row]
-        # One person's points lie close together, so they need only a few of the pieces.
-        first = max(0, min(last, np.searchsorted(knots, inputs.min(), "right") - 1))
-        count = max(0, min(last, np.searchsorted(knots, inputs.max(), "right") - 1)) - first + 1
+        if is_flat:
+            _add_steps(knots, coefficients, values[row, place], heights, sums[row])
+        else:
+            _add_cubics(knots, coefficients, values[row, place], sums[row])
+
+
+@lean()
+def _add_steps(
+    knots: np.ndarray,
+    coefficients: np.ndarray,
+    inputs: np.ndarray,
+    heights: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """A pass for each piece, which the compiler can vectorise, as it cannot a search."""
+    for piece in range(len(coefficients)):
+        start, height = knots[piece], coefficients[piece, 0]
         for s in range(len(inputs)):
-            x, piece, span = inputs[s], first, count
-            while span > 1:
-                half = span >> 1
-                piece += half * (knots[piece + half] <= x)
-                span -= half
-            t = min(1.0, max(0.0, (x - knots[piece]) / (knots[piece + 1] - knots[piece])))
-            c = coefficients[piece]
-            sums[row, s] += c[0] + t * (c[1] + t * (c[2] + t * c[3]))
+            heights[s] = height if (piece == 0) | (inputs[s] >= start) else heights[s]
+    for s in range(len(inputs)):
+        sums[s] += heights[s]
+
+
+@lean()
+def _add_cubics(
+    knots: np.ndarray, coefficients: np.ndarray, inputs: np.ndarray, sums: np.ndarray
+) -> None:
+    for s in range(len(inputs)):
+        x, piece, span = inputs[s], 0, len(coefficients)
+        while span > 1:
+            half = span >> 1
+            piece += half * (knots[piece + half] <= x)
+            span -= half
+        t = min(1.0, max(0.0, (x - knots[piece]) / (knots[piece + 1] - knots[piece])))
+        c = coefficients[piece]
+        sums[s] += c[0] + t * (c[1] + t * (c[2] + t * c[3]))
 
 
 @compiled()

@@ -152,8 +152,8 @@ def _calibrated(model: Any, request: Request) -> Predictor:
             return logits_of(torch.stack([*map(probabilities_of, each)]).mean(0))
         # Each class has its own sum, so that a probability near 1 keeps its digits.
         odds = torch.stack(each)
-        second, first = ((sign * odds).sigmoid().sum(0).clamp(min=1e-300) for sign in (1, -1))
-        return second.log() - first.log()
+        second, first = (own.sigmoid().sum(0).clamp(min=1e-300) for own in (odds, -odds))
+        return (second / first).log()
 
     parts = tuple(part for inner in inners for part in _parts_of(inner))
     link = Link(logits, is_smooth=model.method != "isotonic")
@@ -176,9 +176,9 @@ def _calibration(member: Any, inner: Predictor) -> Callable[[Tensor], Tensor]:
             doubled = scale == "logit" and seen.shape[-1] == 1
             return seen * float(calibrators[0].beta_) * (1 + doubled)
         seen = probabilities_of(seen) if scale == "probability" else seen
-        each = torch.stack([_calibrate(c, seen[..., k]) for k, c in enumerate(calibrators)], -1)
         if member.method == "sigmoid" and len(calibrators) == 1:
-            return each
+            return _calibrate(calibrators[0], seen[..., :1])
+        each = torch.stack([_calibrate(c, seen[..., k]) for k, c in enumerate(calibrators)], -1)
         shares = each.sigmoid() if member.method == "sigmoid" else each
         return logits_of(shares)
 
@@ -188,6 +188,6 @@ def _calibration(member: Any, inner: Predictor) -> Callable[[Tensor], Tensor]:
 def _calibrate(calibrator: Any, values: Tensor) -> Tensor:
     """Log-odds from Platt's sigmoid, or a probability from an isotonic fit."""
     if hasattr(calibrator, "a_"):
-        return -(float(calibrator.a_) * values + float(calibrator.b_))
+        return (values * -float(calibrator.a_)).sub_(float(calibrator.b_))
     fit = calibrator.X_thresholds_, calibrator.y_thresholds_
     return torch.from_numpy(np.asarray(np.interp(values.cpu().numpy(), *fit))).to(values)
