@@ -3,10 +3,13 @@ PYTHON := cd .. && .venv/bin/python
 PEERS := .venv-peers/bin/python
 OUT := benchmarks/results
 
-.PHONY: all inputs methods advice pipeline quality proofs retraining gpu plot
-.NOTPARALLEL:
+.PHONY: all inputs methods advice features command proofs quality retraining plot
+.PHONY: ellice million pipeline gpu
 
-all: methods advice pipeline quality proofs retraining plot
+all:
+	$(MAKE) methods advice features command
+	OMP_NUM_THREADS=1 $(MAKE) --jobs 2 --old-file inputs proofs retraining quality
+	$(MAKE) plot
 
 ../.venv-peers/installed: peers.txt
 	$(PYTHON) -m venv .venv-peers
@@ -14,7 +17,7 @@ all: methods advice pipeline quality proofs retraining plot
 	touch $@
 
 inputs: ../.venv-peers/installed
-	$(MAKE) -C .. paper
+	$(MAKE) -C .. .venv/libraries paper
 	$(PYTHON) -m snakemake --cores 1 data/raw/german.data
 
 methods: inputs
@@ -23,8 +26,11 @@ methods: inputs
 advice: inputs
 	$(PYTHON) benchmarks/advice_speed.py $(OUT)/advice.csv --peers $(PEERS)
 
-pipeline: inputs
-	$(PYTHON) benchmarks/speed_pipeline.py $(OUT)/pipeline.csv
+features: inputs
+	$(PYTHON) benchmarks/advice_features.py $(OUT)/features.csv
+
+command: inputs
+	$(PYTHON) benchmarks/advice_command.py $(OUT)/command.csv
 
 quality: inputs
 	$(PYTHON) benchmarks/optimality.py $(OUT)/optimality.csv
@@ -35,11 +41,19 @@ proofs: inputs
 
 retraining: inputs
 	$(PYTHON) benchmarks/retraining.py $(OUT)/retraining.csv
-	$(PYTHON) benchmarks/retraining_ellice.py $(OUT)/ellice.csv --peers $(PEERS)
-
-# Not part of `all`: it needs a CUDA build of torch.
-gpu: inputs
-	$(PYTHON) benchmarks/speed_gpu.py $(OUT)/gpu.csv
 
 plot:
 	$(PYTHON) benchmarks/speed_plot.py $(OUT) docs/images/speed.png
+
+# Not part of `all`: each takes about ten minutes, and the last needs a CUDA build of torch.
+ellice: inputs
+	$(PYTHON) benchmarks/retraining_ellice.py $(OUT)/ellice.csv --peers $(PEERS)
+
+million: inputs
+	$(PYTHON) benchmarks/advice_command.py $(OUT)/million.csv --rows 1000000
+
+pipeline: inputs
+	$(PYTHON) benchmarks/speed_pipeline.py $(OUT)/pipeline.csv
+
+gpu: inputs
+	$(PYTHON) benchmarks/speed_gpu.py $(OUT)/gpu.csv

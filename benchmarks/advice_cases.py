@@ -1,6 +1,8 @@
 """Four tables in raw units, with models and rules as an analyst has them."""
 
+import time
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -25,6 +27,10 @@ from expect_recourse.paper.data.datasets import german
 
 DATASETS = ("adult", "gmc")
 MODELS = ("lr", "mlp", "trees")
+KINDS = (
+    *(*MODELS, "deep", "categories", "scorecard"),
+    *("calibrated lr", "calibrated trees", "catboost", "ebm"),
+)
 RATE = 0.1
 
 # Only rules that dice-ml can be given too: ranges, directions, whole numbers and levels.
@@ -70,10 +76,6 @@ class Case:
     labels: pd.Series
     """The training rows' outcomes."""
 
-    @property
-    def label(self) -> str:
-        return f"{self.dataset}/{self.name}"
-
     def without_noise(self) -> "Case":
         rules = {
             name: rule | {"noise": 0} if self.train[name].dtype.kind in "if" else rule
@@ -81,8 +83,9 @@ class Case:
         }
         return replace(self, features=er.Features.from_data(self.train, rules))
 
-    def learn(self) -> "er.Learned":
-        return er.learn(self.model, self.train, self.features, RATE, threshold=self.threshold)
+    def crowd(self, rows: int) -> pd.DataFrame:
+        """The refused rows, repeated where there are too few. Nothing is cached between rows."""
+        return self.refused.iloc[np.arange(rows) % len(self.refused)].reset_index(drop=True)
 
     def refits(self, count: int, seed: int) -> list[Pipeline]:
         with warnings.catch_warnings(action="ignore"):
@@ -98,6 +101,12 @@ class Case:
 
     def scores(self, table: pd.DataFrame) -> np.ndarray:
         return self.model.predict_proba(table)[:, 1]
+
+
+def milliseconds(job: Callable[[], Any], rows: int = 1) -> tuple[Any, float]:
+    """Its result, and its time for each row."""
+    start = time.perf_counter()
+    return job(), 1e3 * (time.perf_counter() - start) / rows
 
 
 def build(dataset: str, name: str, raw: Path, threshold: float | None = None) -> Case:

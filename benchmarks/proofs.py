@@ -6,14 +6,13 @@ seeds stands beside the best of them all and of brute force.
 
 import argparse
 import itertools
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import proofs_treecf
 import torch
-from advice_cases import RULES, Case, build
+from advice_cases import RULES, Case, build, milliseconds
 from advice_quality import bounds, brute_force, rules_of
 from scipy.optimize import Bounds, LinearConstraint, milp
 from scipy.special import logit
@@ -53,19 +52,17 @@ def highs_cost(case: Case, person: pd.Series) -> float:
 
 
 def timed(case: Case, people: pd.DataFrame, **settings: object) -> tuple[pd.DataFrame, float]:
-    start = time.perf_counter()
-    summary = case.advise(people, **settings).summary
-    return summary, 1e3 * (time.perf_counter() - start) / len(people)
+    return milliseconds(lambda: case.advise(people, **settings).summary, len(people))
 
 
 def without_noise(case: Case, people: pd.DataFrame, peers: Path | None) -> dict[str, float]:
     case.advise(people.head(1))
-    ours, milliseconds = timed(case, people)
+    ours, taken = timed(case, people)
     numbers, cost = rules_of(case)[0], ours["cost"].fillna(np.inf)
     # A column without a step ends on a round number, which the bound does not have to.
     rounding = (numbers["step"] / numbers["scale"])[~numbers["whole"].astype(bool)].sum()
     is_proved = cost <= ours["cost_bound"] + rounding + 1e-9
-    row = {"rows": len(people), "proved": is_proved.mean(), "ms": milliseconds}
+    row = {"rows": len(people), "proved": is_proved.mean(), "ms": taken}
     row["impossible"] = (ours["status"] == "infeasible").sum()
     if case.name == "scorecard":
         theirs = people.apply(lambda person: highs_cost(case, person), axis=1)
@@ -92,14 +89,14 @@ def without_noise(case: Case, people: pd.DataFrame, peers: Path | None) -> dict[
 
 
 def with_noise(case: Case, people: pd.DataFrame) -> dict[str, float]:
-    runs, milliseconds = zip(*(timed(case, people, seed=seed) for seed in SEEDS), strict=True)
+    runs, taken = zip(*(timed(case, people, seed=seed) for seed in SEEDS), strict=True)
     costs, random = np.array([run["cost"] for run in runs]), np.random.default_rng(1)
     brute = people.apply(lambda person: brute_force(case, person, random), axis=1).to_numpy()
     best = np.broadcast_to(np.fmin.reduce([*costs, brute]), costs.shape)
     found, is_known = ~np.isnan(costs), ~np.isnan(best)
     return {
         "noisy_rows": len(people),
-        "noisy_ms": np.median(milliseconds),
+        "noisy_ms": np.median(taken),
         "plans": found.sum(),
         "cost_over_best": costs[found].sum() / best[found].sum(),
         "over_by_a_quarter": (costs > 1.25 * best).sum(),

@@ -5,13 +5,12 @@ The checks use only the Pipelines and numpy.
 
 import argparse
 import itertools
-import time
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from advice_cases import MODELS, RATE, Case, build
+from advice_cases import MODELS, RATE, Case, build, milliseconds
 from advice_quality import DRAWS, simulate
 
 import expect_recourse as er
@@ -25,9 +24,7 @@ def survival(case: Case, refits: list, targets: pd.DataFrame) -> float:
 
 
 def timed(case: Case, people: pd.DataFrame, **settings: object) -> tuple[er.Advice, float]:
-    start = time.perf_counter()
-    advice = case.advise(people, **settings)
-    return advice, 1e3 * (time.perf_counter() - start) / len(people)
+    return milliseconds(lambda: case.advise(people, **settings), len(people))
 
 
 def measure(case: Case, count: int, rows: int) -> dict[str, object]:

@@ -1,4 +1,4 @@
-"""The problems that the methods are timed on. Only `adult` was used while tuning them."""
+"""The problems that the methods are timed on."""
 
 from dataclasses import replace
 from functools import cache
@@ -11,6 +11,9 @@ from expect_recourse.core.cost import Cost
 from expect_recourse.core.network import Network
 from expect_recourse.core.noise import Noise
 from expect_recourse.core.problem import Problem
+from expect_recourse.methods import method_class
+from expect_recourse.methods.base import Method
+from expect_recourse.methods.learned import Learned
 from expect_recourse.paper.experiments.problems import Cell
 from expect_recourse.paper.experiments.training import train
 
@@ -70,6 +73,16 @@ def build(name: str) -> tuple[Problem, Problem]:
     model = fitted(values, labels, 128 if name == "wide" else 50)
     first, second = values.chunk(2)
     return unit_box_problem(model, first, runs), unit_box_problem(model, second, runs)
+
+
+def methods_for(training: Problem) -> dict[str, Method]:
+    """The paper's gradient methods and ours. The leaderboard times all the others."""
+    methods = {
+        name: method_class(name)() for name in ("certified", "wachter", "expect", "expect_mc")
+    }
+    learned = Learned.fit(training)
+    uncertified = learned.model_copy(update={"certify": False})
+    return methods | {"learned": learned, "learned, no certificate": uncertified}
 
 
 def crowd(problem: Problem, rows: int) -> Problem:

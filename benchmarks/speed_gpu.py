@@ -6,11 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 import torch
-from speed_cases import build, crowd
+from speed_cases import build, crowd, methods_for
 
 from expect_recourse.evaluation import evaluate
-from expect_recourse.methods import METHODS, method_class
-from expect_recourse.methods.learned import Learned
 
 COMPARED_ROWS = 2000
 
@@ -30,9 +28,7 @@ if __name__ == "__main__":
     options = parser.parse_args()
     training, people = build("adult")
     few, many = crowd(people, COMPARED_ROWS), crowd(people.to("cuda"), options.rows)
-    methods = {name: method_class(name)() for name in METHODS}
-    methods["learned"] = Learned.fit(training.to("cuda"))
-    methods["learned, no certificate"] = methods["learned"].model_copy(update={"certify": False})
+    methods = methods_for(training.to("cuda"))
     rows = []
     for name, method in methods.items():
         here, there = method(few), method(few.to("cuda"))

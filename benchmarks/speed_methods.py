@@ -1,13 +1,10 @@
-"""Time every method and the evaluation beside ReLax, and score all their plans the same way."""
+"""Time the methods and the evaluation beside ReLax, and score all their plans the same way."""
 
 import argparse
-import multiprocessing
-import os
 import resource
 import statistics
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,25 +12,24 @@ from pathlib import Path
 import pandas as pd
 import speed_relax
 import torch
-from speed_cases import CASES, build, crowd
+from speed_cases import CASES, build, crowd, methods_for
 
 from expect_recourse.core.problem import Problem
 from expect_recourse.evaluation import evaluate
-from expect_recourse.methods import METHODS, method_class
-from expect_recourse.methods.learned import Learned
 
-SIZES = (1, 100, 10_000, 100_000, 1_000_000)
+SIZES, MANY = (1, 100, 10_000), 1_000_000
+HEADLINES = ("ReLax VanillaCF", "certified")
 SCORED_ROWS = 2000
 # The certificate's draws are shared by all rows, so its time depends on the seed.
-SEEDS = 5
+SEEDS, SECONDS = 5, 6
 
 Runner = Callable[[Problem], tuple[torch.Tensor | None, float]]
 
 
 def repeated(call: Callable[[Problem], torch.Tensor | None], problem: Problem) -> tuple:
-    """The first seed's answer, and the median seconds of as many seeds as fit in four seconds."""
+    """The first seed's answer, and the median seconds of as many seeds as fit in its time."""
     answer, seconds = None, []
-    while len(seconds) < SEEDS and sum(seconds) < 4:
+    while len(seconds) < SEEDS and sum(seconds) < SECONDS:
         start = time.perf_counter()
         result = call(replace(problem, seed=len(seconds)))
         seconds.append(time.perf_counter() - start)
@@ -49,9 +45,7 @@ def row_by_row(problem: Problem) -> None:
 
 
 def runners(training: Problem, peers: Path | None) -> dict[str, Runner]:
-    methods = {name: method_class(name)() for name in METHODS}
-    methods["learned"] = Learned.fit(training)
-    methods["learned, no certificate"] = methods["learned"].model_copy(update={"certify": False})
+    methods = methods_for(training)
     calls = {name: lambda p, method=method: method(p).targets for name, method in methods.items()}
     calls["evaluation"] = lambda problem: evaluate(problem, problem.origin) and None
     calls["evaluation, row by row"] = row_by_row
@@ -74,40 +68,24 @@ def quality(problem: Problem, targets: torch.Tensor) -> dict[str, float]:
     }
 
 
-def timings(case: str, cores: int, options: argparse.Namespace) -> Iterator[dict]:
+def timings(case: str, peers: Path | None) -> Iterator[dict]:
     training, people = build(case)
-    for name, run in runners(training, options.peers).items():
-        if (options.only and name not in options.only) or (
-            cores == 1 and name not in options.one_core
-        ):
+    for name, run in runners(training, peers).items():
+        if case != "adult" and name not in (*HEADLINES, "learned", "learned, no certificate"):
             continue
-        per_row = run(crowd(people, 100))[1] / 100
-        for rows in SIZES:
-            patience = options.patience * (1 if case == "adult" else 0.2)
-            if (cores == 1 and rows != 10_000) or (rows > 100 and per_row * rows > patience):
-                continue
-            if rows * people.origin.shape[1] > 20_000_000:
+        if name != HEADLINES[0]:  # it warms itself up
+            run(crowd(people, 2))
+        for rows in (*SIZES, *[MANY] * (name in HEADLINES)) if case == "adult" else SIZES[-1:]:
+            if rows > 100 and name in ("expect_mc", "evaluation, row by row"):
                 continue
             problem = crowd(people, rows)
             targets, seconds = run(problem)
-            per_row = min(per_row, seconds / rows)
-            row = {"case": case, "cores": cores, "method": name, "rows": rows, "seconds": seconds}
-            row |= {"us_per_row": 1e6 * seconds / rows, "load_average": os.getloadavg()[0]}
+            row = {"case": case, "method": name, "rows": rows, "us_per_row": 1e6 * seconds / rows}
             row["peak_mb_so_far"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**10
-            yield row | ({} if targets is None else quality(problem, targets))
-
-
-def measure(case: str, cores: int, options: argparse.Namespace) -> list[dict]:
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])  # the peer inherits it
-    torch.set_num_threads(cores)
-    rows = []
-    for row in timings(case, cores, options):
-        print(
-            *(f"{value:.4g}" if isinstance(value, float) else value for value in row.values()),
-            flush=True,
-        )
-        rows.append(row)
-    return rows
+            is_scored = targets is not None and rows == SIZES[-1]
+            row |= quality(problem, targets) if is_scored else {}
+            print(*(f"{v:.4g}" if isinstance(v, float) else v for v in row.values()), flush=True)
+            yield row
 
 
 if __name__ == "__main__":
@@ -115,23 +93,6 @@ if __name__ == "__main__":
     parser.add_argument("out", type=Path, help="the CSV file to write")
     parser.add_argument("--peers", type=Path, help="a Python that has ReLax")
     parser.add_argument("--cases", nargs="+", default=list(CASES), choices=CASES)
-    parser.add_argument("--only", nargs="+", help="methods")
-    parser.add_argument(
-        "--patience", type=float, default=45, help="seconds; slower sizes are left out"
-    )
-    headlines = [
-        "ReLax VanillaCF",
-        "wachter",
-        "certified",
-        "learned, no certificate",
-        "evaluation",
-        "evaluation, row by row",
-    ]
-    parser.set_defaults(one_core=headlines)
     options = parser.parse_args()
-    jobs = [(case, 2) for case in options.cases] + [("adult", 1)] * ("adult" in options.cases)
-    with ProcessPoolExecutor(
-        1, multiprocessing.get_context("spawn"), max_tasks_per_child=1
-    ) as pool:
-        rows = [row for job in jobs for row in pool.submit(measure, *job, options).result()]
+    rows = [row for case in options.cases for row in timings(case, options.peers)]
     pd.DataFrame(rows).to_csv(options.out, index=False, float_format="%.4g")

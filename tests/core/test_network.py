@@ -89,3 +89,19 @@ def test_refits_judge_the_draws_in_turn_stacked_or_not(hidden):
         torch.testing.assert_close(noise.logits(networks[0], targets, draws), logits)
         found = attempt_gradients(networks[0], noise, targets, draws[numbers], numbers)[1]
         torch.testing.assert_close(found, gradients.take_along_dim(numbers[..., None], 1))
+
+
+@pytest.mark.parametrize("offset", [0, 1e6])
+def test_sampling_in_float32_keeps_every_sign(offset):
+    network = random_network(0, 3, 16, 16)
+    first = network.biases[0] - offset * network.weights[0].sum(0)
+    network = replace(network, biases=(first, *network.biases[1:]))
+    points, columns = offset + torch.zeros(2, 3).double(), torch.tensor([0, 2])
+    random = torch.Generator().manual_seed(0)
+    sizes = torch.logspace(-8, 0, 4000).double()
+    values = offset + sizes * torch.randn(2, 2, 4000, generator=random).double()
+    network = network.rescaled(1, -network.logit(points))
+    exact = network.logits_with(points, columns, values)
+    quick = replace(network, samples_in_float32=True).logits_with(points, columns, values)
+    assert ((quick > 0) == (exact > 0))[exact.abs() > 1e-14].all()
+    assert 1e-9 < (quick - exact).abs().max() < 1e-4

@@ -18,8 +18,8 @@ from expect_recourse.core.held_out import measure_survival, stricter, without_he
 from expect_recourse.core.problem import Plans, Problem, Status
 from expect_recourse.core.seeds import derive_seed
 from expect_recourse.methods.base import Method
-from expect_recourse.methods.budget import safest_within
 from expect_recourse.solvers.base import Solver
+from expect_recourse.solvers.budget import safest_change
 from expect_recourse.solvers.constrained import ConstrainedSolver
 from expect_recourse.solvers.exact.solver import AdditiveSolver, TreeSolver
 from expect_recourse.solvers.gradient.restarts import GradientSolver
@@ -38,6 +38,8 @@ SOLVERS = (
 )
 """The first that takes a problem gets it."""
 
+# Within a budget, this rate sets the draws.
+_NOMINAL_RATE, _BUDGET_TOLERANCE = 0.05, 1e-4
 # As a multiple of a draft's cost.
 _DEAR = 1.15
 
@@ -121,7 +123,7 @@ class Certified(Method):
     def _planned(self, problem: Problem) -> Plans:
         strict = stricter(problem)
         rates = problem.for_each_row(self.aim(strict))
-        draft, solved = self.search_at(without_held_out(strict), rates)
+        draft, solved = self._search(without_held_out(strict), rates)
         change, solved = self._for_all_refits(strict, rates, draft, solved)
         solved |= strict.max_invalidation < problem.max_invalidation  # r itself is worth a try
         plans = self._certify(problem, problem.actions.target(change), solved)
@@ -146,7 +148,7 @@ class Certified(Method):
         change, holds = self.solver_for(problem).repair(problem, rates, draws, draft, widely=False)
         costs = problem.cost(change).masked_fill(~holds, torch.inf)
         if len(rows := (solved & (costs > _DEAR * problem.cost(draft))).nonzero()[:, 0]):
-            other, is_better = self.search_at(problem.take(rows), rates[rows])
+            other, is_better = self._search(problem.take(rows), rates[rows])
             is_better &= problem.cost(other) < costs[rows]
             change[rows[is_better]], holds[rows[is_better]] = other[is_better], True
         return change, holds
@@ -154,7 +156,7 @@ class Certified(Method):
     @torch.no_grad()
     def search(self, problem: Problem) -> Tensor:
         """Targets [n, d] for refused rows, before any certificate: the best that could be found."""
-        change, _ = self.search_at(problem, problem.for_each_row(self.aim(problem)))
+        change, _ = self._search(problem, problem.for_each_row(self.aim(problem)))
         return problem.actions.target(change)
 
     @torch.no_grad()
@@ -169,17 +171,23 @@ class Certified(Method):
 
         The problem's r is not used. Each plan's certificate bounds whatever rate it has.
         """
-        return safest_within(self, problem, budget)
+        budgets = torch.as_tensor(budget).to(problem.origin).expand(len(problem))
+        if not (budgets >= 0).all():
+            raise ValueError("A cost budget must be a number, zero or more.")
+        budgets = budgets * (1 + 16 * torch.finfo(budgets.dtype).eps)  # 0.1 + 0.2 is within 0.3
+        problem = replace(problem, max_invalidation=_NOMINAL_RATE)
+        plans = self.in_blocks(problem, lambda part, rows: self._safest(part, budgets[rows]))
+        return replace(plans, solver=self.solver_for(problem).name)
 
     def frontier(self, problem: Problem, rates: Iterable[float]) -> list[Plans]:
         """Each row's cheapest certified plan at each of the rates."""
         return [self(replace(problem, max_invalidation=rate)) for rate in rates]
 
-    def search_at(self, problem: Problem, rates: Tensor) -> tuple[Tensor, Tensor]:
+    def _search(self, problem: Problem, rates: Tensor) -> tuple[Tensor, Tensor]:
         draws = self.certificate_for(problem).draws(problem)
         return self.solver_for(problem).search(problem, rates, draws)
 
-    def pruned(self, problem: Problem, rates: Tensor, change: Tensor, turn: int = 0) -> Tensor:
+    def _pruned(self, problem: Problem, rates: Tensor, change: Tensor, turn: int = 0) -> Tensor:
         draws = self.certificate_for(problem).draws(problem, turn)
         if not draws:  # an exact optimum has nothing to spare
             return change
@@ -198,7 +206,7 @@ class Certified(Method):
                     certificate.aim(problem if turn else stricter(problem), turn)
                 )
                 change = problem.actions.snap(problem.actions.change(targets))
-                targets = problem.actions.target(self.pruned(problem, aims, change, turn))
+                targets = problem.actions.target(self._pruned(problem, aims, change, turn))
             tested = certificate.test(problem, targets, turn)
             passed = tested.invalidation_bound <= rate
             plans.put(rows[passed], tested.take(passed))
@@ -220,3 +228,25 @@ class Certified(Method):
             widely=turn == 1,
         )
         return actions.target(change), solved
+
+    def _safest_targets(self, problem: Problem, budgets: Tensor) -> Tensor:
+        is_sampled = self.certificate_for(problem).draws(problem) > 0
+        best, rates = safest_change(self._search, problem, budgets, is_sampled)
+        pruned = self._pruned(problem, rates, best)
+        best = torch.where((problem.cost(pruned) <= budgets)[:, None], pruned, best)
+        return problem.actions.target(best)
+
+    def _safest(self, problem: Problem, budgets: Tensor) -> Plans:
+        plans = self.certificate_for(problem).test(problem, self._safest_targets(problem, budgets))
+        if problem.noise.refits.held_out:
+            draft = self._safest_targets(without_held_out(problem), budgets)
+            measure_survival(problem, draft, plans)
+        whole = problem.whole
+        solver, rows = self.solver_for(whole), (~plans.found).nonzero()[:, 0]
+        bound = solver.cost_bound(whole, None)
+        if len(rows):
+            endless = problem.for_each_row(torch.inf)[rows]
+            bound[rows] = bound[rows].maximum(solver.closer_bound(whole.take(rows), None, endless))
+        too_dear = bound.isinf() | (bound > budgets * (1 + _BUDGET_TOLERANCE))
+        plans.status.masked_fill_(too_dear & ~plans.found, Status.INFEASIBLE)
+        return plans
