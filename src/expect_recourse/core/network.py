@@ -225,11 +225,11 @@ def _biased(products: Tensor, bias: Tensor) -> Tensor:
 def _line(name: Activation, low: Tensor, high: Tensor, is_above: Tensor) -> tuple[Tensor, Tensor]:
     """The slope and offset of a line that stays above an activation, or below it, on a range."""
     activate, slope_of = _ACTIVATIONS[name]
-    bottom, top = activate(low.clone()), activate(high.clone())
     if name == "relu":
-        chord = torch.where(high > low, (top - bottom) / (high - low), top.sign())
-        rise = torch.where(is_above, chord, (high > -low).to(low))
-        return rise, (top - rise * high) * is_above
+        under, top, above = low.clamp(max=0), high.clamp(min=0), is_above.to(low)
+        chord = top.div_(top - under).nan_to_num_(0)
+        return (high + low).gt_(0).lerp_(chord, above), under.mul_(chord).mul_(above).neg_()
+    bottom, top = activate(low.clone()), activate(high.clone())
     # Each of the others is nowhere flatter than at one of the ends.
     rise = slope_of(bottom).minimum(slope_of(top))
     return rise, torch.where(is_above, top - rise * high, bottom - rise * low)
