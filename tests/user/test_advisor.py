@@ -137,3 +137,32 @@ def test_wrong_settings_are_refused_when_it_is_made():
         er.Advisor(model, FEATURES, threshold=[0.5, 0.6])
     with pytest.raises(TypeError, match="must be a Features"):
         er.Advisor(model, RULES)
+
+
+PAY_ALONE = er.Features.from_data(None, {"pay": {"range": [1000, 9000], "step": 50}})
+
+
+def test_without_reference_data_a_dict_does_not_set_the_order_of_an_arrays_columns():
+    table = TABLE[["pay", "hours"]]
+    advisor = er.Advisor(LogisticRegression().fit(table.to_numpy(), REPAID), PAY_ALONE)
+    assert advisor(table[POINTS < 5000].head(1)).summary["status"].item() == "found"
+    with pytest.raises(ValueError, match="a dict does not settle their order"):
+        advisor({"hours": 20, "pay": 2000})
+
+
+def test_without_reference_data_a_code_as_text_is_the_models_level():
+    table = TABLE[["pay"]].assign(band=TABLE["hours"] // 10)
+    coding = OneHotEncoder(handle_unknown="ignore")
+    steps = make_column_transformer((coding, ["band"]), remainder=StandardScaler())
+    advisor = er.Advisor(make_pipeline(steps, LogisticRegression()).fit(table, REPAID), PAY_ALONE)
+    number, text, unseen = (advisor({"pay": 2000, "band": b}).words.item() for b in (4, "4", 9))
+    assert number == text != unseen
+
+
+def test_without_reference_data_none_is_an_empty_cell():
+    table, person = TABLE[["pay", "hours"]], {"pay": 2000, "hours": None}
+    trees = HistGradientBoostingClassifier(max_iter=15).fit(table, REPAID)
+    advice = er.advise(trees, person, PAY_ALONE)
+    assert advice.words.equals(er.advise(trees, person | {"hours": np.nan}, PAY_ALONE).words)
+    with pytest.raises(ValueError, match="hours is empty"):
+        er.advise(LogisticRegression().fit(table, REPAID), person, PAY_ALONE)

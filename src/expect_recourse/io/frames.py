@@ -28,6 +28,12 @@ def as_table(given: Any, what: str, names: Sequence[Hashable] | None = None) -> 
     return table
 
 
+def is_keyed(given: Any) -> bool:
+    """It is made of dicts, whose order is often an accident."""
+    rows = given if isinstance(given, list | tuple) else [given]
+    return any(isinstance(row, Mapping) for row in rows[:1])
+
+
 def _converted(given: Any) -> pd.DataFrame | None:
     if isinstance(given, pd.DataFrame):
         return given

@@ -13,12 +13,13 @@ from torch import Tensor
 from expect_recourse.core.model import Model
 from expect_recourse.core.problem import Problem
 from expect_recourse.core.refits import Refits
-from expect_recourse.io.frames import as_table
+from expect_recourse.io.frames import as_table, is_keyed
 from expect_recourse.io.sizes import MOST_ROWS
 from expect_recourse.user.encoding.actions import Leeway, actions_of, cost_of, doubt_of
 from expect_recourse.user.encoding.attempts import noise_of
 from expect_recourse.user.encoding.encoder import People
 from expect_recourse.user.models.criterion import Criterion
+from expect_recourse.user.models.inputs import UNORDERED
 from expect_recourse.user.models.lender import Decisions
 from expect_recourse.user.models.retrained import Retrained, blaming, check_scores, listed
 from expect_recourse.user.read_model import ReadModel
@@ -55,7 +56,10 @@ def table_for(features: Features, given: Any, what: str) -> pd.DataFrame:
     """People as a DataFrame. An array's columns are the reference data's."""
     if not isinstance(features, Features):
         raise TypeError("features must be a Features; make one with Features.from_data.")
-    return as_table(given, what, list(features.columns) or None)
+    table = as_table(given, what, list(features.columns) or None)
+    if not features.columns and is_keyed(given):
+        table.attrs[UNORDERED] = True
+    return table
 
 
 class Posed(NamedTuple):

@@ -11,11 +11,14 @@ import pandas as pd
 from expect_recourse.io.spelling import Vocabulary, plain
 from expect_recourse.io.tables import column_of
 from expect_recourse.user.encoding.cells import Cells, as_frame, level_array, locate, read_cells
-from expect_recourse.user.readers.predictor import Table
+from expect_recourse.user.readers.predictor import Table, UnusableModel
 from expect_recourse.user.readers.request import Names
 from expect_recourse.user.schema.columns import Category, Column, Number
 from expect_recourse.user.schema.describing import describe
 from expect_recourse.user.schema.features import Features
+
+UNORDERED = "has_no_order"
+"""In the `attrs` of a table whose columns' order means nothing."""
 
 _SPREAD_ROWS = 512
 _FEW_ROWS = 16
@@ -40,6 +43,11 @@ class Inputs:
         cls, people: pd.DataFrame, what: str, features: Features, names: Names, as_array: bool
     ) -> Self:
         columns = dict(features.columns)
+        if names is None and as_array and people.attrs.get(UNORDERED) and len(columns) > 1:
+            raise UnusableModel(
+                "The model takes its inputs by position, and a dict does not settle their order. "
+                "Give reference data, or a DataFrame with the columns in the model's order."
+            )
         if names is None:
             present = Vocabulary(people.columns)
             # A model that picks its columns by name can do without those that it does not use.

@@ -76,7 +76,7 @@ def _screen(lender: Lender, cells: Cells, reasons: np.ndarray) -> Answers:
     if isinstance(outcome := _attempt(tester, typical), Exception):
         tester, outcome = lender, _attempt(lender, typical)
     if isinstance(outcome, Exception):
-        raise fails_on_a_typical_row(outcome) from outcome
+        raise fails_on_a_typical_row(outcome, _oddities(lender, typical)) from outcome
     for name in () if np.isnan(outcome[0, 0]) else lender.inputs.names.values():
         column, values = lender.inputs.columns[name], cells[name].take(rows)
         for positions, shown in _rejected_values(tester, typical, column, values):
@@ -86,6 +86,16 @@ def _screen(lender: Lender, cells: Cells, reasons: np.ndarray) -> Answers:
     for row in rows[np.isnan(answers[rows, 0])]:
         reasons[row] = f"the model gives no score for this row ({errors.get(row, 'NaN')})"
     return answers
+
+
+def _oddities(lender: Lender, typical: Cells) -> str:
+    """Without reference data, the typical row is only as sound as the applicants."""
+    cells = ((name, typical[name][0]) for name in lender.inputs.names.values())
+    return "".join(
+        f" In it, {name} is {'empty' if pd.isna(cell) else f'the text {cell!r}'}."
+        for name, cell in cells
+        if pd.isna(cell) or (isinstance(cell, str) and cell.strip()[-1:].isdigit())
+    )
 
 
 def _attempt(lender: Lender, cells: Cells) -> Answers | Exception:

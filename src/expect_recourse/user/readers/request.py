@@ -102,10 +102,11 @@ def as_columns(output: Any, rows: int) -> np.ndarray:
     return values[:, None] if values.ndim == 1 else values
 
 
-def fails_on_a_typical_row(error: Exception) -> UnusableModel:
+def fails_on_a_typical_row(error: Exception, oddities: str = "") -> UnusableModel:
     return UnusableModel(
-        "The model fails even on a typical row. Does the reference data have the columns that it "
-        f"was fitted on, and are all others under `ignore`? {summary(error)}"
+        f"The model fails even on a typical row.{oddities} Do the applicants and any reference "
+        "data have the columns that it was fitted on, and are all others under `ignore`? "
+        f"{summary(error)}"
     )
 
 

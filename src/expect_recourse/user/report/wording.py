@@ -115,7 +115,8 @@ def _cell(column: Column, value: Any) -> str:
 def obstacle(found: Any, column: Column | None) -> str:
     """`found` is a row of `obstacles`, and `column` the one that it names."""
     decimals = 3 if abs(found.best_score) < 10 else 1
-    parts = [f"the best score within reach is {found.best_score:,.{decimals}f}"]
+    reach = "at any cost" if found.rule == "budget" else "within reach"
+    parts = [f"the best score {reach} is {found.best_score:,.{decimals}f}"]
     if not math.isnan(found.lowest_rate) and found.rule != "budget":
         parts.append(f"the safest approved plan fails {found.lowest_rate:.1%} of the time")
     if found.rule is None:

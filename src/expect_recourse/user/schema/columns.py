@@ -101,7 +101,12 @@ class Category:
                 f"{theirs.hint(self.levels[self.allowed[0]])}"
             )
         levels = theirs.known
-        return replace(self, typical=typical, levels=tuple(levels), allowed=allowed, order=order)
+        known = replace(self, typical=typical, levels=tuple(levels), allowed=allowed, order=order)
+        # As text, the model's code 3 would be an unseen level.
+        is_text = isinstance(self.dtype, pd.StringDtype)
+        if is_text and not all(isinstance(level, str) for level in levels):
+            return replace(known, dtype=np.dtype(object))
+        return known
 
     @property
     def columns(self) -> list[Hashable]:

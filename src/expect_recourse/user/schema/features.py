@@ -124,7 +124,8 @@ class Features:
             if not is_reference and isinstance(rule := said.get(name), Rule):
                 columns[name] = from_its_rule(own, rule)
             else:
-                columns[name] = describe(own, said.get(name))
+                is_blank = not is_reference and own.dtype == object and own.isna().all()
+                columns[name] = describe(own.astype(float) if is_blank else own, said.get(name))
                 if not is_reference and isinstance(column := columns[name], Number):
                     columns[name] = replace(column, min=-np.inf, max=np.inf)
         features = cls(
