@@ -14,38 +14,34 @@ _METHODS = {
     "learned, no certificate": style.look("learned"),
     "certified": style.look("certified"),
 }
-_INTERFACES = {
-    "advise": {"color": style.colour("certified"), "marker": "s"},
-    "dice-ml random": {"color": "#666666", "marker": "v"},
+_TOOLS = {
+    "many": {"color": style.colour("certified"), "marker": "o", "label": "advise"},
+    "release": {"color": "#BBBBBB", "marker": "s", "label": "advise in 0.1.0"},
+    "dice": {"color": "#666666", "marker": "v", "label": "dice-ml random"},
 }
-_MODELS = {"lr": "LR", "mlp": "MLP", "trees": "trees"}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", type=Path)
     parser.add_argument("out", type=Path)
     options = parser.parse_args()
-    figure, ((left, right),) = style.panels(1, 2, 2.7)
+    figure, ((left, *others),) = style.panels(1, 3, 2.7)
 
-    methods = pd.read_csv(options.results / "methods.csv").query("case == 'adult' and cores == 2")
+    methods = pd.read_csv(options.results / "methods.csv").query("case == 'adult'")
     for name, look in _METHODS.items():
         rows = methods[methods["method"] == name]
         left.loglog(rows["rows"], rows["us_per_row"], **look | {"label": name})
-    left.set(title="Methods on Adult's network", xlabel="Rows", ylabel="Microseconds per row")
+    left.set(title="Adult's network", xlabel="Rows", ylabel="Microseconds per row")
 
     advice = pd.read_csv(options.results / "advice.csv")
-    ours = advice.query("interface == 'advise' and rows == 1000")
-    theirs = advice.query("interface == 'dice-ml random, no last step'")
-    advice = pd.concat([ours, theirs.assign(interface="dice-ml random")])
-    times = advice.pivot(index=["dataset", "model"], columns="interface", values="ms_per_row")
-    times = times.rename(index=_MODELS | {"adult": "Adult", "gmc": "GMC"})
-    times.index = times.index.map(" ".join)
-    right.hlines(times.index, times.min(axis=1), times.max(axis=1), color=style.REFUSED)
-    for name, look in _INTERFACES.items():
-        right.semilogx(times[name], times.index, linestyle="", label=name, **look)
-    right.invert_yaxis()
-    right.margins(x=0.1, y=0.1)
-    right.xaxis.set_major_formatter("{x:g}")
-    right.set(title="Advice from a Pipeline", xlabel="Milliseconds per applicant")
+    for axes, (dataset, title) in zip(others, (("adult", "Adult"), ("gmc", "GMC")), strict=True):
+        times = advice[advice["dataset"] == dataset].set_index("model")[list(_TOOLS)]
+        axes.hlines(times.index, times.min(axis=1), times.max(axis=1), color=style.REFUSED)
+        for name, look in _TOOLS.items():
+            axes.semilogx(times[name], times.index, linestyle="", **look)
+        axes.invert_yaxis()
+        axes.margins(x=0.1, y=0.08)
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.set(title=f"Advice on {title}", xlabel="ms per applicant")
     style.shared_legend(figure, columns=4)
     style.save(figure, [options.out])

@@ -114,16 +114,12 @@ class Advisor(_Job):
     @torch.inference_mode(False)
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name in ("threshold", "approve", "budget"):
-            setting = getattr(self, name)
-            for part in (
-                setting if name == "approve" and isinstance(setting, tuple | list) else [setting]
-            ):
-                if np.ndim(part) and not isinstance(part, pd.Series):
-                    raise ValueError(
-                        f"{name}: an Advisor cannot tell whose these values are. Give one number, "
-                        "the name of the applicants' column, or a Series with their labels."
-                    )
+        ends = self.approve if isinstance(self.approve, tuple | list) else ()
+        if any(map(np.ndim, (self.threshold, self.budget, *ends))):
+            raise ValueError(
+                "An Advisor cannot tell whose these values are. For threshold, budget and the ends "
+                "of approve, give one number or the name of a column of the applicants."
+            )
         self._known: Case | None = None
         table_for(self.features, pd.DataFrame(), "The applicants")
         if self.features.columns:
