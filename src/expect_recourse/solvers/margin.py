@@ -21,8 +21,8 @@ from expect_recourse.core.problem import Problem
 
 # A search aims this many deviations above zero, so that a small error still lands on the good side.
 _SLACK, _LEAST_SLACK = 0.005, 1e-5
-_MOST_GRADIENT_DRAWS = 16
-_MANY_SOURCES = 6
+_MOST_GRADIENT_DRAWS = 48
+_MANY_SOURCES = 16
 _FAR_LOGIT = 50.0
 
 
@@ -98,10 +98,11 @@ class SampledMargin:
         return Tangent.of(problem, value, gradient, logits - self.bar, self.trust)
 
     def _gradient_draws(self, problem: Problem) -> int:
-        """Refits differ more than one model does within the noise. A linear one's cost little."""
-        if problem.noise.refits or problem.model.is_linear:
-            return min(3 * _MOST_GRADIENT_DRAWS, len(self.draws) // 5 + 1)
-        return min(_MOST_GRADIENT_DRAWS, len(self.draws) // 16 + 1)
+        """Fewer where each is dear."""
+        is_narrow = problem.origin.shape[1] < _MANY_SOURCES or problem.model.is_linear
+        is_cheap = problem.noise.refits or (problem.model.shifted_width == 1 and is_narrow)
+        count = min(_MOST_GRADIENT_DRAWS, len(self.draws) // 5 + 1)
+        return count if is_cheap else -(-count // 3)
 
     def _quantile(
         self, problem: Problem, model: Model, noise: Noise, targets: Tensor

@@ -85,10 +85,10 @@ def rough_margin(problem: Problem, rates: Tensor, effort: int = 1) -> SampledMar
 def fine_margin(problem: Problem, rates: Tensor, draws: int) -> SampledMargin:
     """As exact as a certificate of so many draws calls for."""
     count = draws // _FINE_SHARE
-    if problem.model.is_linear:  # its draws cost little
+    if problem.model.is_linear:
         count *= 4
-    elif is_guided(problem) and 0 < len(problem.model.layer_weights) <= 2:  # it is near its tangent
-        count //= 2
+    elif problem.model.shifted_width == 1:  # draws cost little, but with a guide few are needed
+        count = count // 2 if is_guided(problem) else 2 * count
     return _margin(problem, rates, max(count, 2 * _few_draws(problem)), _FINE_TRUST)
 
 
