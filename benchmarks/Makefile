@@ -3,12 +3,12 @@ PYTHON := cd .. && .venv/bin/python
 PEERS := .venv-peers/bin/python
 OUT := benchmarks/results
 
-.PHONY: all inputs methods advice features command proofs quality retraining plot
+.PHONY: all inputs methods advice features command proofs quality optimality retraining plot
 .PHONY: ellice million pipeline gpu
 
 all:
 	$(MAKE) methods advice features command
-	OMP_NUM_THREADS=1 $(MAKE) --jobs 2 --old-file inputs proofs retraining quality
+	OMP_NUM_THREADS=1 $(MAKE) --jobs 2 --old-file inputs proofs retraining quality optimality
 	$(MAKE) plot
 
 ../.venv-peers/installed: peers.txt
@@ -33,8 +33,10 @@ command: inputs
 	$(PYTHON) benchmarks/advice_command.py $(OUT)/command.csv
 
 quality: inputs
-	$(PYTHON) benchmarks/optimality.py $(OUT)/optimality.csv
 	$(PYTHON) benchmarks/advice_quality.py $(OUT)/advice_quality.csv --peers $(PEERS)
+
+optimality: inputs
+	$(PYTHON) benchmarks/optimality.py $(OUT)/optimality.csv
 
 proofs: inputs
 	$(PYTHON) benchmarks/proofs.py $(OUT)/proofs.csv --peers $(PEERS)

@@ -98,9 +98,10 @@ class SampledMargin:
         return Tangent.of(problem, value, gradient, logits - self.bar, self.trust)
 
     def _gradient_draws(self, problem: Problem) -> int:
-        """Fewer where each is dear."""
-        is_narrow = problem.origin.shape[1] < _MANY_SOURCES or problem.model.is_linear
-        is_cheap = problem.noise.refits or (problem.model.shifted_width == 1 and is_narrow)
+        """Fewer where each is dear: with many columns, or clipped and through a deep network."""
+        model, noise = problem.model, problem.noise
+        is_narrow = problem.origin.shape[1] < _MANY_SOURCES or model.is_linear
+        is_cheap = noise.refits or (is_narrow and (model.shifted_width == 1 or noise.is_additive))
         count = min(_MOST_GRADIENT_DRAWS, len(self.draws) // 5 + 1)
         return count if is_cheap else -(-count // 3)
 
