@@ -43,5 +43,6 @@ class Best:
         held = [part.numpy(force=True) for part in ours]
         offered = (as_array(part, self.change) for part in (change, margin, cost))
         keep_best(*held, as_array(rows), *offered)
-        for part, array in () if self.cost.is_cpu else zip(ours, held, strict=True):
-            part.copy_(torch.from_numpy(array))
+        if not self.cost.is_cpu:  # the arrays were copies
+            for part, array in zip(ours, held, strict=True):
+                part.copy_(torch.from_numpy(array))

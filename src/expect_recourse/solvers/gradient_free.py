@@ -87,7 +87,7 @@ def _explore(problem: Problem, margin: SampledMargin) -> Best:
 
 def trim(problem: Problem, margin: SampledMargin, best: Best) -> None:
     """Take back what is not needed of each plan's dearest changes. A cut that holds is doubled,
-    until one has failed; after that each is half the last."""
+    until one has failed; after that each is under half the last."""
     actions, columns = problem.actions, problem.origin.shape[1]
     sizes = best.change.abs() * problem.cost.weights * (1 - actions.layout.in_category)
     dearest = sizes.topk(min(_TRIMMED, columns)).indices

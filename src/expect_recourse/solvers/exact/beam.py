@@ -142,22 +142,19 @@ class Beam:
         unit, greatest = np.maximum(spread, np.abs(value) / 4), menus.greatest_gain(limit)
         need = gain - value + _CUSHION * unit
         less, *least = (need - cut * unit for cut in _CUTS)
-        others = [(less, 1, free), (less, 2, free), *((gain, limit, free) for gain in least)]
+        others = [(less, 1, free), (less, 2, free), *((own, limit, free) for own in least)]
+        others = others if widely else []
         low, high = np.full_like(need, -np.inf), np.where(value > 0, gain, np.inf)
         for turn in range(_BISECTIONS):
             need = np.minimum(need, greatest - 1e-12)
-            found, margin = tried((need, limit, free), *others[: widely * len(others)])
+            found, margin = tried((need, limit, free), *others)
             others = []
-            if widely and not turn:
-                others = [
-                    (less, most, without_dearest(own))
-                    for most, own in zip((limit, 1), found, strict=False)
-                ]
+            if widely and not turn:  # the first two of those again, without their dearest feature
+                others.append((less, limit, without_dearest(found[0])))
+                others.append((less, 1, without_dearest(found[1])))
             is_enough = (margin > 0) | (self._costs(found[0]) >= self._best_costs[rows])
-            low, high = (
-                np.where(is_enough, low, need),
-                np.where(is_enough, need.clip(max=high), high),
-            )
+            low = np.where(is_enough, low, need)
+            high = np.where(is_enough, need.clip(max=high), high)
             jump = np.abs(np.nan_to_num(margin)) + _STRIDE * unit * 2**turn
             need = np.where(is_enough, need - jump, need + jump)
             is_bracketed = np.isfinite(low) & np.isfinite(high)

@@ -85,10 +85,8 @@ class ExactSolver(Solver):
     ) -> tuple[Tensor, Tensor]:
         if not problem.noise.is_ours:  # the surrogate needs attempts column by column
             return GradientFreeSolver().search(problem, rates, draws)
-        solve, known = (
-            partial(self.optimum, effort=_START),
-            None if failed is None else failed.cpu(),
-        )
+        solve = partial(self.optimum, effort=_START)
+        known = None if failed is None else failed.cpu()
         best = best_valley(solve, _plain(problem), rates.cpu(), draws, known)
         return best.change.to(rates.device), best.solved.to(rates.device)
 

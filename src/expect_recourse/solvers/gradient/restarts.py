@@ -80,9 +80,9 @@ def _from(
 
 def _restart(problem: Problem, margin: SampledMargin, best: Best) -> None:
     """Where a probe challenges the best plan, search again from others."""
-    # With few columns, probes are cheap and single features cover little.
     columns = problem.origin.shape[1]
     size = min(max(_FEWEST_MIXTURES, _MIXTURE_VALUES // columns), _MOST_MIXTURES)
+    # With few columns, probes are cheap and single features cover little.
     screen = max(size // 4, _MOST_PROBES - _PROBES_PER_COLUMN * columns)
     mixtures = (size,) * _GROUPS
     rows = _challenge(problem, best, (screen,), 0)[1].any(1).nonzero()[:, 0]
