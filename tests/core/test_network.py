@@ -37,12 +37,41 @@ def test_logits_gradients_and_shifts_equal_torchs(sizes, activation):
 
 
 @pytest.mark.parametrize("varied", [0, 1, 4, 5, 13])
-@pytest.mark.parametrize("hidden", [(), (7,), (6, 5)])
+@pytest.mark.parametrize("hidden", [(), (7,), (6, 5), (9, 20, 3)])
 def test_logits_with_other_values_equal_those_of_the_whole_points(hidden, varied):
     network, columns = random_network(0, 14, *hidden), torch.randperm(14)[:varied]
     points, values = torch.randn(3, 14).double(), torch.randn(3, varied, 700).double()
     expected = Model.logits_with(network, points, columns, values)
     torch.testing.assert_close(network.logits_with(points, columns, values), expected)
+
+
+@pytest.mark.parametrize("spread", [0, 0.01, 0.3])
+def test_a_deep_relu_network_is_folded_and_stays_exact(spread, monkeypatch):
+    random = torch.Generator().manual_seed(0)
+    points, columns = torch.randn(6, 5, generator=random).double(), torch.tensor([0, 3])
+    network = random_network(1, 5, 30, 17, 24).rescaled(-2, points[:, 1])
+    values = points[:, columns, None] + spread * torch.randn(6, 2, 1100, generator=random)
+    points[0, 2] = values[1, 1, 5] = torch.nan
+    expected = Model.logits_with(network, points, columns, values)
+    monkeypatch.delattr(Network, "_outputs")
+    found = network.logits_with(points, columns, values)
+    torch.testing.assert_close(found[2:], expected[2:], atol=1e-12, rtol=0)
+    assert found[0].isnan().all() and found[1, 5].isnan()
+
+
+@pytest.mark.parametrize("activation", ["relu", "tanh", "elu", "logistic"])
+@pytest.mark.parametrize("size", [0.02, 1, 1e15])
+def test_a_deep_networks_linear_bound_holds_throughout_its_box(activation, size):
+    random = torch.Generator().manual_seed(0)
+    network = random_network(2, 3, 20, 20, 20, activation=activation)
+    lower = torch.randn(3000, 3, generator=random).double()
+    sides = torch.tensor([size, min(size, 1), 0]).double()
+    points = lower[:, None] + torch.rand(3000, 40, 3, generator=random).round(decimals=1) * sides
+    slope, offset = network.linear_bound(lower, lower + sides)
+    gaps = (points * slope[:, None]).sum(2) + offset[:, None] - network.logit(points)
+    assert (gaps >= -1e-12 * (1 + points[..., 0].abs())).all()
+    if size < 1 and activation == "relu":  # with plain intervals, the median is ten times this
+        assert gaps.mean(1).median() < 1e-3
 
 
 def test_the_fused_kernel_passes_nan_on():
@@ -93,7 +122,7 @@ def test_refits_judge_the_draws_in_turn_stacked_or_not(hidden):
 
 @pytest.mark.parametrize("offset", [0, 1e6])
 def test_sampling_in_float32_keeps_every_sign(offset):
-    network = random_network(0, 3, 16, 16)
+    network = replace(random_network(0, 3, 16, 16), activation="tanh")
     first = network.biases[0] - offset * network.weights[0].sum(0)
     network = replace(network, biases=(first, *network.biases[1:]))
     points, columns = offset + torch.zeros(2, 3).double(), torch.tensor([0, 2])

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -40,7 +42,9 @@ def random_points(random, count):
     return points
 
 
-@pytest.mark.parametrize(("trees", "count"), [(1, 1), (140, 3), (20, 64), (9, 65), (5, 1030)])
+@pytest.mark.parametrize(
+    ("trees", "count"), [(1, 1), (520, 3), (20, 64), (9, 65), (9, 127), (5, 1030)]
+)
 @pytest.mark.parametrize("mark", [np.nan, 0.1])
 def test_a_group_of_points_gets_what_each_would_alone(trees, count, mark):
     random = np.random.default_rng(count)
@@ -48,6 +52,21 @@ def test_a_group_of_points_gets_what_each_would_alone(trees, count, mark):
     seen = np.where(points == mark, np.nan, points)
     expected = [[sum(walk(root, point) for root in roots) for point in row] for row in seen]
     np.testing.assert_allclose(model.logit(torch.tensor(points)), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("draws", [1, 16, 63, 200])
+def test_a_rows_sums_do_not_depend_on_its_neighbours_to_the_last_digit(draws):
+    random = np.random.default_rng(draws)
+    (_, model), points = forest(random, 30, 0.1), random_points(random, 20 * draws)
+    model = replace(model, offsets=torch.tensor([[0.0] * 4, [0.25, 0, 0, 0]]).double())
+    model = model.take(torch.tensor([0] * 36 + [1, 1, 0, 1]))
+    points = torch.tensor(points).view(40, draws, INPUTS)
+    given = points[:, 0], torch.tensor([0, 2]), points[..., [0, 2]].mT
+    alone = [
+        model.take(slice(row, row + 1)).logits_with(given[0][[row]], given[1], given[2][[row]])
+        for row in range(40)
+    ]
+    assert model.logits_with(*given).equal(torch.cat(alone))
 
 
 def test_a_profile_is_the_mean_logit_along_a_line():

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from expect_recourse.core.arrays import as_array, as_tensor, by_rows
+from expect_recourse.core.arrays import as_array, as_tensor, by_rows, take_rows
 from expect_recourse.core.grid import Grid
 from expect_recourse.core.layout import Layout, layout_of
 from expect_recourse.core.model import RowFunction, Rows, per_row
@@ -92,7 +92,7 @@ class ActionSet:
         """Where a change [n, ..., d] leads."""
         if self.links is not None:
             change = change + change @ self.links
-        return moved(per_row(self.origin, change), change, self.decimals)
+        return moved(self.origin, change, self.decimals)
 
     def change(self, target: Tensor) -> Tensor:
         """The change that leads to a target [n, d]."""
@@ -199,17 +199,14 @@ class ActionSet:
 
 
 def moved(origin: Tensor, shift: Tensor, decimals: Tensor | None) -> Tensor:
-    """Their sum; see `ActionSet.decimals`."""
-    target = origin + shift
+    """The sum of origins [n, d] and shifts [n, ..., d]; see `ActionSet.decimals`."""
     if decimals is None:
-        return target
-    with torch.no_grad():  # a gradient passes as if nothing were rounded
-        slip = (target * decimals).round_().div_(decimals).sub_(target)
-        error = 8 * torch.finfo(target.dtype).eps * (origin.abs() + shift.abs())
-        slip.masked_fill_(~(slip.abs() <= error) | (shift == 0), 0)
-    return target + slip
+        return per_row(origin, shift) + shift
+    from expect_recourse.core.kernels.allowed import all_written
 
-
-def take_rows(tensor: Tensor, rows: Rows) -> Tensor:
-    """`tensor[rows]` for a slice or row numbers, by the faster of torch's two routes."""
-    return tensor[rows] if isinstance(rows, slice) else tensor.index_select(0, rows)
+    rows = len(origin)
+    given = as_array(origin, shift), by_rows(shift, rows, shift)
+    found = all_written(*given, as_array(decimals, shift), torch.finfo(shift.dtype).eps)
+    written = as_tensor(found.reshape(rows, *shift.shape[1:]), shift)
+    # A gradient passes as if nothing were rounded.
+    return written + (shift - shift.detach()) if shift.requires_grad else written

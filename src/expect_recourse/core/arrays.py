@@ -23,3 +23,8 @@ def as_tensor(array: np.ndarray, like: Tensor) -> Tensor:
     """On the device of `like`."""
     tensor = torch.from_numpy(array)
     return tensor if like.is_cpu else tensor.to(like.device)
+
+
+def take_rows(tensor: Tensor, rows: Tensor | slice) -> Tensor:
+    """`tensor[rows]` for a slice or row numbers, by the faster of torch's two routes."""
+    return tensor[rows] if isinstance(rows, slice) else tensor.index_select(0, rows)

@@ -16,7 +16,14 @@ def row_blocks(
 
     No rows give one empty slice, so that results can always be concatenated.
     """
-    budget = _CPU_VALUES if device.type == "cpu" else _GPU_VALUES
-    count = max(1, -(-rows // max(1, budget // max(1, values_per_row))))
+    count = max(1, -(-rows // max(1, _budget(device) // max(1, values_per_row))))
     size = max(1, -(-rows // (count + -count % parts)))
     return (slice(start, min(start + size, rows)) for start in range(0, max(rows, 1), size))
+
+
+def fits_a_block(values: int, device: torch.device) -> bool:
+    return values <= _budget(device)
+
+
+def _budget(device: torch.device) -> int:
+    return _CPU_VALUES if device.type == "cpu" else _GPU_VALUES

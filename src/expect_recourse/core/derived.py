@@ -33,9 +33,9 @@ class Derived(Model):
     def width(self) -> int:  # type: ignore[override]
         return self.inner.width
 
-    @property
-    def shifted_width(self) -> int:
-        return max(self.inner.shifted_width, 2 * (len(self.columns) + len(self.formula.columns)))
+    def varied_width(self, columns: int) -> int:
+        inner = self.inner.varied_width(columns + len(self.columns))
+        return max(inner, 2 * (len(self.columns) + len(self.formula.columns)))
 
     def _filled(self, points: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
         """The values to use, and 0 or NaN to add to the logit."""

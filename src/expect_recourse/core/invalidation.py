@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from expect_recourse.core.blocks import row_blocks
+from expect_recourse.core.blocks import fits_a_block, row_blocks
 from expect_recourse.core.model import Model
 from expect_recourse.core.noise import Noise
 
@@ -15,11 +15,13 @@ def attempt_logits(
 ) -> Iterator[tuple[slice, Tensor]]:
     """The logits [rows, S] of the attempts at targets [n, d] under draws [S, d], block by block."""
     width = noise.width(model)
+    if fits_a_block(len(targets) * len(draws) * width, targets.device):
+        yield slice(0, len(targets)), noise.logits(model, targets, draws)
+        return
     some = next(row_blocks(len(draws), width, targets.device))
     pieces = draws.split(noise.refits.in_rounds(max(1, some.stop)))
     for rows in row_blocks(len(targets), len(draws) * width, targets.device):
-        is_all = rows.stop - rows.start == len(targets)
-        ours, theirs = (model, noise) if is_all else (model.take(rows), noise.take(rows))
+        ours, theirs = model.take(rows), noise.take(rows)
         parts = [theirs.logits(ours, targets[rows], piece) for piece in pieces]
         yield rows, parts[0] if len(parts) == 1 else torch.cat(parts, 1)
 

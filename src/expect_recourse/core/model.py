@@ -24,6 +24,8 @@ class Model(ABC):
     is_linear: bool = False
     is_self_contained: bool = False
     """It runs none of the user's code, so threads may share it."""
+    has_cheap_draws: bool = False
+    """Many noisy attempts cost it less than the gradients that could save them."""
     width: int = 64
     """Roughly how many numbers the model holds at once for one point. It sets block sizes."""
 
@@ -68,8 +70,12 @@ class Model(ABC):
 
     @property
     def shifted_width(self) -> int:
-        """`width` for `shifted_logits` and `logits_with`."""
+        """`width` for `shifted_logits`."""
         return self.width
+
+    def varied_width(self, columns: int) -> int:
+        """`width` for `logits_with`."""
+        return self.shifted_width
 
     def take(self, rows: Rows) -> Self:
         return self

@@ -51,6 +51,9 @@ class ModelSet(Model):
     def shifted_width(self) -> int:
         return max(member.shifted_width for member in self.members) + 4 * len(self.members)
 
+    def varied_width(self, columns: int) -> int:
+        return max(member.varied_width(columns) for member in self.members) + 4 * len(self.members)
+
     def _combined(self, scores: Tensor) -> Tensor:
         return self.combine(scores, per_row(self.constants, scores))
 

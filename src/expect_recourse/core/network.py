@@ -4,9 +4,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from expect_recourse.core.arrays import as_array, take_rows
+from expect_recourse.core.blocks import row_blocks
 from expect_recourse.core.model import Rows, Structure, per_row
 
 Activation = Literal["relu", "tanh", "logistic", "elu", "identity"]
@@ -21,6 +24,9 @@ _ACTIVATIONS: dict[Activation, tuple[Callable[[Tensor], Tensor], Callable[[Tenso
 }
 # Of the size of a logit's terms: several hundred times float32's precision.
 _DOUBT = 5e-5
+_MOST_FOLDED_COLUMNS = 12
+# A bound holds so many layers at once, and allows for so many roundings in each unit.
+_BOUND_WIDTHS, _ROUNDINGS = 32, 64
 _MODULES: dict[type, Activation] = {nn.ReLU: "relu", nn.Tanh: "tanh", nn.Sigmoid: "logistic"}
 
 
@@ -95,9 +101,21 @@ class Network(Structure):
     def _is_fused(self) -> bool:
         return self._activations == ("relu",) and self.weights[0].is_cpu
 
+    def _folds(self, columns: int) -> bool:
+        """With more columns varied, too many units of the later layers switch."""
+        is_relu = set(self._activations) == {"relu"} and self.weights[0].is_cpu
+        return self._is_fused or (is_relu and columns <= _MOST_FOLDED_COLUMNS)
+
+    @property
+    def has_cheap_draws(self) -> bool:  # type: ignore[override]
+        return self.is_linear or self._is_fused
+
+    def varied_width(self, columns: int) -> int:
+        return 1 if self._folds(columns) else self.shifted_width
+
     @property
     def shifted_width(self) -> int:
-        if self.is_linear or self._is_fused:
+        if self.has_cheap_draws:
             return 1
         # A hidden layer is passed over several times, so blocks of it must fit the cache.
         return (4 if self.samples_in_float32 else 8) * self.width
@@ -134,6 +152,9 @@ class Network(Structure):
 
     def shifted_logits(self, points: Tensor, shifts: Tensor) -> Tensor:
         # The first layer is linear, so points and shifts pass through it apart: n + S, not n * S.
+        columns = shifts[:0, 0] if self.has_cheap_draws else shifts.any(0).nonzero()[:, 0]
+        if len(columns) and self._folds(len(columns)) and not points.requires_grad:
+            return self.logits_with(points, columns, points[:, columns, None] + shifts.T[columns])
         first_layer = self.first_layer(points)
         if self._is_fused and not points.requires_grad:
             from expect_recourse.core.kernels.relu import shifted_relu_sums
@@ -143,14 +164,18 @@ class Network(Structure):
         return self._outputs(first_layer[:, None] + shifts @ self.weights[0])[-1][..., 0]
 
     def logits_with(self, points: Tensor, columns: Tensor, values: Tensor) -> Tensor:
+        if self._folds(len(columns)) and not points.requires_grad:
+            from expect_recourse.core.kernels.folding import folded_logits
+
+            biases = tuple(np.atleast_2d(as_array(bias, points)) for bias in self.biases)
+            given = as_array(points), as_array(columns), as_array(values)
+            return torch.from_numpy(
+                folded_logits(tuple(map(as_array, self.weights)), biases, *given)
+            )
         rest = self.first_layer(points.index_fill(1, columns, 0))
         weight = self.weights[0].index_select(0, columns)
         if self.is_linear:
             return torch.baddbmm(rest[:, None], weight.T.expand(len(rest), 1, -1), values)[:, 0]
-        if self._is_fused and not points.requires_grad:
-            from expect_recourse.core.kernels.relu import varied_relu_sums
-
-            return varied_relu_sums(rest, values, weight, self.weights[1], self.biases[1])
         if self.samples_in_float32 and not points.requires_grad:
             return self._in_float32(rest, values.mT, weight)
         return self._outputs((values.mT @ weight).add_(rest[:, None]))[-1][..., 0]
@@ -181,11 +206,13 @@ class Network(Structure):
         return high[:, 0]
 
     def linear_bound(self, lower: Tensor, upper: Tensor) -> tuple[Tensor, Tensor]:
-        """Each unit lies between two lines over its interval, which are passed back."""
-        ranges = [_interval(lower, upper, self.weights[0], self.biases[0])]
-        for name, weight, bias in list(self._later_layers())[:-1]:
-            low, high = (_ACTIVATIONS[name][0](end.clone()) for end in ranges[-1])
-            ranges.append(_interval(low, high, weight, bias))
+        """Each unit lies between two lines over its range, which are passed back."""
+        values = _BOUND_WIDTHS * self.width
+        if len(blocks := list(row_blocks(len(lower), values, lower.device))) > 1:
+            each = (self.take(rows).linear_bound(lower[rows], upper[rows]) for rows in blocks)
+            slope, offset = map(torch.cat, zip(*each, strict=True))
+            return slope, offset
+        ranges = list(self._ranges(lower, upper))
         slope, offset = lower.new_ones(len(lower), 1), lower.new_zeros(len(lower))
         for layer in reversed(range(len(self.weights))):
             offset = offset + (slope * self.biases[layer]).sum(1)
@@ -194,6 +221,31 @@ class Network(Structure):
                 rise, lift = _line(self._activations[layer - 1], *ranges[layer - 1], slope > 0)
                 slope, offset = slope * rise, offset + (slope * lift).sum(1)
         return slope, offset
+
+    def _ranges(self, lower: Tensor, upper: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+        """Of each hidden layer's inputs over a box.
+
+        Intervals forget that units move together. So each is also followed as a linear form in the
+        columns, give or take a slack, and the tighter ends hold.
+        """
+        low, high = _interval(lower, upper, self.weights[0], self.biases[0])
+        yield low, high
+        if len(self.weights) < 3:
+            return
+        columns = (upper > lower).any(0).nonzero()[:, 0]
+        forms = ((upper - lower) / 2)[:, columns, None] * self.weights[0][columns]
+        centre, slack = (low + high) / 2, torch.zeros_like(low)
+        for name, weight, bias in list(self._later_layers())[:-1]:
+            rise, over = _line(name, low, high, low == low)
+            under = 0 * over if name == "relu" else _line(name, low, high, low != low)[1]
+            rounding = _ROUNDINGS * torch.finfo(low.dtype).eps * (low.abs() + high.abs())
+            centre = (rise * centre + (over + under) / 2) @ weight + bias
+            slack = (rise * slack + (over - under) / 2 + rounding) @ weight.abs()
+            forms = (forms * rise[:, None]) @ weight
+            activate, reach = _ACTIVATIONS[name][0], forms.abs().sum(1) + slack
+            low, high = _interval(activate(low.clone()), activate(high.clone()), weight, bias)
+            low, high = low.fmax(centre - reach), high.fmin(centre + reach)
+            yield low, high
 
     def behind(self, slopes: Tensor, offsets: Any) -> Self:
         """The model of `points @ slopes + offsets`, for a dense or sparse array [n, inputs]."""
@@ -209,7 +261,9 @@ class Network(Structure):
     def take(self, rows: Rows) -> Self:
         if all(bias.dim() == 1 for bias in self.biases):
             return self
-        return replace(self, biases=tuple(b if b.dim() == 1 else b[rows] for b in self.biases))
+        return replace(
+            self, biases=tuple(b if b.dim() == 1 else take_rows(b, rows) for b in self.biases)
+        )
 
     def to(self, device: torch.device | str) -> Self:
         weights = tuple(weight.to(device) for weight in self.weights)

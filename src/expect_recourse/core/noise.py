@@ -8,7 +8,8 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor
 
-from expect_recourse.core.model import Model, Rows, per_row
+from expect_recourse.core.arrays import take_rows
+from expect_recourse.core.model import Model, Rows
 from expect_recourse.core.refits import Refits
 
 
@@ -187,7 +188,8 @@ class Noise:
             attempts = attempts.add_(large).sub_(large)
         if self.limits is None:
             return attempts
-        return attempts.clamp_(*(per_row(limit, attempts) for limit in self.limits))
+        # Only with one bound at a time does torch vectorise it.
+        return attempts.clamp_(min=self.limits[0][:, None]).clamp_(max=self.limits[1][:, None])
 
     def _unclipped(self, targets: Tensor, draws: Tensor) -> Tensor:
         if self.growth is None:
@@ -229,7 +231,9 @@ class Noise:
         return judge(lambda model, some: model.logits_with(targets, noisy, values.mT[..., some]))
 
     def of_columns(self, columns: Tensor) -> Self:
-        """For `attempts` at these columns alone."""
+        """For `attempts` at these columns alone, which are in order."""
+        if len(columns) == self.factor.shape[1]:
+            return self
         return self._with_each(lambda part: part.index_select(1, columns))
 
     def width(self, model: Model) -> int:
@@ -237,15 +241,19 @@ class Noise:
         models = self.refits.models or (model,)
         if not self.is_ours:
             return max(*(model.width for model in models), self.factor.shape[1])
-        width = -(-max(model.shifted_width for model in models) // len(models))
-        return max(width, 0 if self._is_a_plain_sum else len(self._noisy_columns))
+        if self._is_a_plain_sum:
+            return -(-max(model.shifted_width for model in models) // len(models))
+        columns = len(self._noisy_columns)
+        return max(columns, -(-max(m.varied_width(columns) for m in models) // len(models)))
 
     @property
     def _noisy_columns(self) -> Tensor:
-        return (self.factor.any(0) | (not self.is_gaussian)).nonzero()[:, 0]
+        return _columns_with_noise(self.factor, self.is_gaussian)
 
     def take(self, rows: Rows) -> Self:
-        taken = self if self._is_a_plain_sum else self._with_each(lambda part: part[rows])
+        taken = (
+            self if self._is_a_plain_sum else self._with_each(lambda part: take_rows(part, rows))
+        )
         return replace(taken, refits=self.refits.take(rows)) if self.refits else taken
 
     def to(self, device: torch.device | str) -> Self:
@@ -264,6 +272,12 @@ class Noise:
 
 
 @lru_cache(maxsize=16)
+@torch.inference_mode(False)
+def _columns_with_noise(factor: Tensor, is_gaussian: bool) -> Tensor:
+    return (factor.any(0) | (not is_gaussian)).nonzero()[:, 0]
+
+
+@lru_cache(maxsize=64)
 def _standard_sobol(count: int, dimensions: int, seed: int) -> Tensor:
     if dimensions == 0:
         return torch.zeros(count, 0)

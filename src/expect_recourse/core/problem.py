@@ -1,5 +1,6 @@
 """A recourse problem, and the plans that answer it."""
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Any, Self
@@ -8,6 +9,7 @@ import torch
 from torch import Tensor
 
 from expect_recourse.core.actions import ActionSet
+from expect_recourse.core.arrays import take_rows
 from expect_recourse.core.cost import Cost
 from expect_recourse.core.model import Model, Rows
 from expect_recourse.core.noise import Noise
@@ -68,6 +70,11 @@ class Problem:
         """With all that the rules allow."""
         return replace(self, actions=self.rules or self.actions, rules=None)
 
+    def without_autograd(self) -> AbstractContextManager[Any]:
+        """Inference mode, which makes small operations a fifth faster, if nothing here minds."""
+        is_ours = all(model.plain is not None for model in self.models) and self.noise.is_ours
+        return torch.inference_mode() if is_ours and not self.actions.constraints else nullcontext()
+
     def __len__(self) -> int:
         return len(self.origin)
 
@@ -82,7 +89,9 @@ class Problem:
             self.noise.take(rows),
         )
         rules = self.rules and self.rules.take(rows)
-        lead, context = (None if x is None else x[rows] for x in (self.lead, self.context))
+        lead, context = (
+            None if x is None else take_rows(x, rows) for x in (self.lead, self.context)
+        )
         return replace(
             self, model=model, actions=actions, noise=noise, rules=rules, lead=lead, context=context
         )

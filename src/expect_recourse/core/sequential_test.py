@@ -64,7 +64,7 @@ def _guess_for(problem: Problem, targets: Tensor) -> LinearGuess | None:
     if not (problem.model.differentiable and noise.is_gaussian and noise.factor.any()):
         return None
     # It knows nothing of rounding and clipping, so then it only pays where draws are dear.
-    if not noise.is_additive and problem.model.shifted_width == 1:
+    if not noise.is_additive and problem.model.has_cheap_draws:
         return None
     gradient = problem.model.logit_and_gradient(targets)[1].clone()
     guess = LinearGuess.of(noise, noise.per_draw(gradient, targets))

@@ -9,7 +9,7 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from expect_recourse.core.arrays import as_array
+from expect_recourse.core.arrays import as_array, by_rows, take_rows
 from expect_recourse.core.blocks import row_blocks
 from expect_recourse.core.model import Rows, Structure
 from expect_recourse.core.workers import map_blocks, worker_count
@@ -75,6 +75,9 @@ class Nodes(NamedTuple):
     levels: np.ndarray
     """[nodes, 2]: the start and length of such a split's run in `goes_left`."""
     goes_left: np.ndarray
+    test: np.ndarray
+    """Numbers the splits. Those that ask the very same share a number."""
+    tests: int
 
 
 class View(NamedTuple):
@@ -161,17 +164,18 @@ class Trees(Structure):
         return 16
 
     def logit(self, points: Tensor) -> Tensor:
-        varied = points.reshape(len(points), points.shape[1:-1].numel(), points.shape[-1]).mT
-        columns = torch.arange(points.shape[-1])
-        start = points.new_zeros(len(points), points.shape[-1])
-        return self.logits_with(start, columns, varied).reshape(points.shape[:-1])
+        values = by_rows(points, len(points), self.slopes).swapaxes(1, 2).copy()
+        sums = self._sums(np.zeros(values.shape[:2]), np.arange(values.shape[1]), values)
+        return torch.from_numpy(sums.reshape(points.shape[:-1])).to(points)
 
     def logits_with(self, points: Tensor, columns: Tensor, values: Tensor) -> Tensor:
+        rest, varied = (as_array(part, self.slopes) for part in (points, values))
+        return torch.from_numpy(self._sums(rest, as_array(columns), varied)).to(points)
+
+    def _sums(self, rest: np.ndarray, places: np.ndarray, varied: np.ndarray) -> np.ndarray:
         from expect_recourse.core.kernels.leaf_sums import add_leaves
 
-        rest, varied = (as_array(part, self.slopes) for part in (points, values))
-        nodes, view, places = self.ensemble.nodes, self.view, as_array(columns)
-        sums = np.zeros((len(points), values.shape[2]))
+        nodes, view, sums = self.ensemble.nodes, self.view, np.zeros(varied.shape[::2])
 
         def add(rows: slice) -> None:
             own = view._replace(offsets=view.offsets[rows])
@@ -182,7 +186,9 @@ class Trees(Structure):
             list(map_blocks(add, [*row_blocks(len(sums), 1, self.bias.device, workers)], workers))
         else:
             add(slice(None))
-        return torch.from_numpy(sums * self.scale + as_array(self.bias)[:, None]).to(points)
+        sums *= self.scale
+        sums += as_array(self.bias)[:, None]
+        return sums
 
     @property
     def view(self) -> View:
@@ -228,7 +234,7 @@ class Trees(Structure):
 
     def take(self, rows: Rows) -> Self:
         rows = rows if isinstance(rows, slice) else rows.cpu()
-        return replace(self, offsets=self.offsets[rows], bias=self.bias[rows])
+        return replace(self, offsets=take_rows(self.offsets, rows), bias=take_rows(self.bias, rows))
 
 
 def _joined(trees: list[Tree]) -> Nodes:
@@ -251,4 +257,17 @@ def _joined(trees: list[Tree]) -> Nodes:
     children = np.stack([left, right], 1) + roots.repeat(sizes)[:, None]
     feature[left < 0] = -1
     goes_left = np.concatenate(runs).astype(bool)
-    return Nodes(roots, children, feature, threshold, missing_left, value, levels, goes_left)
+    threshold[left < 0] = 0
+    # On this grid, sums of leaves are exact. So they do not depend on which points go together.
+    largest = np.maximum.reduceat(np.abs(value) * (left < 0), roots).sum()
+    value = np.rint(value / np.spacing(8 * largest)) * np.spacing(8 * largest) if largest else value
+    asked = np.stack(
+        [*levels.T, missing_left, np.where(np.isnan(threshold), 0, threshold), feature]
+    )
+    order = np.lexsort(asked)
+    is_new = np.r_[True, (asked[:, order[1:]] != asked[:, order[:-1]]).any(0)]
+    test = np.empty_like(order)
+    test[order] = is_new.cumsum() - 1
+    # Narrow numbers keep more of the nodes in the processor's cache.
+    walk = roots, children.astype(np.int32), feature.astype(np.int32), threshold, missing_left
+    return Nodes(*walk, value, levels, goes_left, test.astype(np.int32), int(is_new.sum()))

@@ -19,6 +19,7 @@ RUNS_AS_A_FORMULA = "'*[=+\\-@\t\r]"
 _WRITABLE = (".csv", ".tsv", ".xlsx", ".parquet")
 EXCEL_DIGITS, _EXCEL_FIRST_YEAR = 15, 1901
 _RESULT_COLUMNS, _RESULT_BYTES_PER_ROW = 10, 300
+_ROWS_AT_ONCE = 2**16
 
 
 def check_writable(path: str | os.PathLike[str], table: pd.DataFrame, copies: int = 1) -> None:
@@ -68,13 +69,25 @@ def write_table(table: pd.DataFrame, path: str | os.PathLike[str], decimal: str 
         elif suffix == ".xlsx":
             _write_workbook(table, scratch)
         else:
-            columns = enumerate(cells for _, cells in table.items())
+            _write_text(
+                table,
+                scratch,
+                "\t" if suffix == ".tsv" else "," if decimal == "." else ";",
+                decimal,
+            )
+
+
+def _write_text(table: pd.DataFrame, path: Path, separator: str, decimal: str) -> None:
+    header = _as_text(pd.Series(table.columns, dtype="string"), decimal).tolist()
+    # With this line ending, a cell that holds either of its characters is quoted.
+    options: dict[str, Any] = {"lineterminator": "\r\n", "decimal": decimal, "index": False}
+    with path.open("w", encoding="utf-8", newline="") as stream:
+        for start in range(0, max(1, len(table)), _ROWS_AT_ONCE):
+            columns = enumerate(
+                cells for _, cells in table.iloc[start : start + _ROWS_AT_ONCE].items()
+            )
             safe = pd.DataFrame({place: _as_text(cells, decimal) for place, cells in columns})
-            header = _as_text(pd.Series(table.columns, dtype="string"), decimal).tolist()
-            separator = "\t" if suffix == ".tsv" else "," if decimal == "." else ";"
-            # With this line ending, a cell that holds either of its characters is quoted.
-            options: dict[str, Any] = {"lineterminator": "\r\n", "decimal": decimal, "index": False}
-            safe.to_csv(scratch, sep=separator, header=header, encoding="utf-8", **options)
+            safe.to_csv(stream, sep=separator, header=not start and header, **options)
 
 
 def _of_one_type(cells: pd.Series) -> pd.Series:

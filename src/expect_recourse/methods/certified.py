@@ -90,8 +90,16 @@ class Certified(Method):
 
     def _with_proofs(self, problem: Problem, plan: Callable[[Problem, Tensor], Plans]) -> Plans:
         """Plan for the rows that a first bound does not rule out, then try for a closer one."""
+        plans = Plans.none(problem)
+        with problem.without_autograd():
+            self._fill(plans, problem, plan)
+        return plans
+
+    def _fill(
+        self, plans: Plans, problem: Problem, plan: Callable[[Problem, Tensor], Plans]
+    ) -> None:
         whole, rate = problem.whole, problem.max_invalidation
-        solver, plans = self.solver_for(whole), Plans.none(problem)
+        solver = self.solver_for(whole)
         bound, lead = solver.survey(whole, rate)
         if self.bound_costs and CountedCertificate.holds_for(whole):
             bound = bound.maximum(self._bound_from_refits(whole))
@@ -108,7 +116,6 @@ class Certified(Method):
             )
         plans.cost_bound.copy_(bound.minimum(costs))
         plans.status.masked_fill_(plans.cost_bound.isinf(), Status.INFEASIBLE)
-        return plans
 
     def _bound_from_refits(self, problem: Problem) -> Tensor:
         """A precise plan has to be approved by most refits, so it costs what most of them ask."""

@@ -109,7 +109,8 @@ class Learned(Method):
                 correction = deepcopy(correction).to(device)
         margin = CorrectedMargin.of(correction, Certified(confidence=self.confidence).aim(problem))
         start = torch.zeros_like(problem.origin)
-        best = local_search(
-            problem, margin, start, iterations=self.iterations, tolerance=_TOLERANCE
-        )
+        with problem.without_autograd():
+            best = local_search(
+                problem, margin, start, iterations=self.iterations, tolerance=_TOLERANCE
+            )
         return problem.actions.target(best.change)

@@ -28,7 +28,7 @@ _PRICES, _PRICE_RATIO = 10, 2.2
 # A round that saves less than this share of the cost is followed by a detour.
 _PROGRESS = 0.03
 _TRIMMED, _FIRST_CUT, _LEAST_CUT, _SHRINK = 3, 0.04, 0.0015, 0.45
-_MIXTURES = (32, 32, 32)
+_MIXTURES = (16, 16, 16)
 # How far above the need each tested combination is predicted to be, in units of the logit's spread.
 _CUSHIONS = (-0.15, 0.0, 0.12, 0.4, 1.2)
 # Where the noise is slight, that unit is a share of the need instead.
@@ -205,7 +205,7 @@ def _profile(
     first = (codes[:, :, None] == codes[:, None]).to(torch.uint8).argmax(2)
     is_current = codes == codes[:, 1:2]
     is_first = first == torch.arange(_OPTIONS, device=first.device)[:, None]
-    row, option, feature = (is_first & ~is_current).nonzero().unbind(1)
+    row, feature, option = (is_first & ~is_current).mT.nonzero().unbind(1)
     changes = torch.where(membership.T[feature] > 0, values[row, option], current[row])
 
     rows = torch.cat([torch.arange(len(current), device=row.device), row])

@@ -7,11 +7,10 @@ the lower of that quantile and the plan's own logit, so a plan is good enough wh
 from dataclasses import dataclass, replace
 from typing import Self
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from expect_recourse.core.arrays import as_tensor
+from expect_recourse.core.arrays import as_array, as_tensor
 from expect_recourse.core.blocks import row_blocks
 from expect_recourse.core.invalidation import attempt_gradients, attempt_logits
 from expect_recourse.core.linear_guess import LinearGuess
@@ -98,31 +97,33 @@ class SampledMargin:
         return Tangent.of(problem, value, gradient, logits - self.bar, self.trust)
 
     def _gradient_draws(self, problem: Problem) -> int:
-        """Fewer where each is dear: with many columns, or clipped and through a deep network."""
+        """Fewer for a linear model, with many columns, or clipped and through a deep network."""
         model, noise = problem.model, problem.noise
-        is_narrow = problem.origin.shape[1] < _MANY_SOURCES or model.is_linear
-        is_cheap = noise.refits or (is_narrow and (model.shifted_width == 1 or noise.is_additive))
+        is_narrow = problem.origin.shape[1] < _MANY_SOURCES and not model.is_linear
+        needs_all = noise.refits or (is_narrow and (model.has_cheap_draws or noise.is_additive))
         count = min(_MOST_GRADIENT_DRAWS, len(self.draws) // 5 + 1)
-        return count if is_cheap else -(-count // 3)
+        return count if needs_all else -(-count // 3)
 
     def _quantile(
         self, problem: Problem, model: Model, noise: Noise, targets: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Each row's quantile [n], and the mean gradient [n, d] of the attempts that lie there."""
-        blocks = attempt_logits(model, noise, targets, self.draws)
-        logits = finite(torch.cat([some for _, some in blocks]))
-        rarest = min(problem.max_invalidation, 1 - problem.max_invalidation)
-        first = logits[:, : round(3 * self._gradient_draws(problem) / rarest)].clone()
-        quantile = row_quantiles(first.clone() if is_guided(problem) else logits, self.rates)
-        nearest = _smallest(first.sub_(quantile[:, None]).abs_(), self._gradient_draws(problem))
-        draws = torch.nn.functional.embedding(nearest, self.draws)
-        gradient = attempt_gradients(model, noise, targets, draws, nearest)[1]
+        from expect_recourse.core.kernels.selection import nearest
+
+        blocks = [some for _, some in attempt_logits(model, noise, targets, self.draws)]
+        logits = finite(blocks[0] if len(blocks) == 1 else torch.cat(blocks))
+        count, rate = self._gradient_draws(problem), problem.max_invalidation
+        among = min(len(self.draws), round(3 * count / min(rate, 1 - rate)))
+        quantile = row_quantiles(logits[:, :among] if is_guided(problem) else logits, self.rates)
+        numbers = as_tensor(nearest(as_array(logits), as_array(quantile), among, count), logits)
+        draws = torch.nn.functional.embedding(numbers, self.draws)
+        gradient = attempt_gradients(model, noise, targets, draws, numbers)[1]
         gradient = gradient.nan_to_num(0, 0, 0).mean(1)
         if is_guided(problem):
             # Draws that are too kind along the gradient are nearly as kind to the model. So the
             # quantile is taken at the share of them that falls in the tangent's own tail.
-            count = LinearGuess.of(noise, gradient).refuses(self.draws, self.rates).sum(1)
-            quantile = row_quantiles(logits, (count + 0.5) / len(self.draws))
+            tail = LinearGuess.of(noise, gradient).refuses(self.draws, self.rates).sum(1)
+            quantile = row_quantiles(logits, (tail + 0.5) / len(self.draws))
         return quantile, gradient
 
 
@@ -139,22 +140,8 @@ def finite(logits: Tensor) -> Tensor:
 
 
 def row_quantiles(values: Tensor, shares: Tensor) -> Tensor:
-    """The values [n, S] that have these shares [n] or [n, q] of their row below them.
+    """The `finite` values [n, S] that have these shares [n] or [n, q] of their row below them."""
+    from expect_recourse.core.kernels.selection import quantiles
 
-    It may reorder them. numpy's selection is vectorised, and many times faster than torch's.
-    """
-    array, count = values.numpy(force=True), values.shape[1]
-    ranks = (shares.numpy(force=True) * count).astype(int).clip(max=count - 1)
-    lowest, highest = ranks.min(initial=count - 1), ranks.max(initial=0)
-    array.partition(highest)
-    if lowest < highest:
-        array[:, :highest].partition(lowest)
-        array[:, lowest:highest].sort()
-    return as_tensor(array[np.arange(len(array)), ranks.T].T, values)
-
-
-def _smallest(values: Tensor, count: int) -> Tensor:
-    """Where each row's `count` smallest values are."""
-    if values.is_cpu and count < values.shape[1]:
-        return torch.from_numpy(np.argpartition(values.numpy(), count)[:, :count])
-    return values.topk(min(count, values.shape[1]), largest=False).indices
+    levels = as_array(shares).astype(float).reshape(len(values), shares.shape[1:].numel())
+    return as_tensor(quantiles(as_array(values), levels).reshape(shares.shape), values)

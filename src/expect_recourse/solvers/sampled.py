@@ -87,7 +87,7 @@ def fine_margin(problem: Problem, rates: Tensor, draws: int) -> SampledMargin:
     count = draws // _FINE_SHARE
     if problem.model.is_linear:
         count *= 4
-    elif problem.model.shifted_width == 1:  # draws cost little, but with a guide few are needed
+    elif problem.model.has_cheap_draws:  # but with a guide few are needed
         count = count // 2 if is_guided(problem) else 2 * count
     return _margin(problem, rates, max(count, 2 * _few_draws(problem)), _FINE_TRUST)
 

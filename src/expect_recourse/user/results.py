@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -25,6 +25,7 @@ from expect_recourse.user.terms import Terms
 
 FRONTIER_RATES = (0.02, 0.05, 0.1, 0.2, 0.3, 0.5)
 MAIN_REASONS = 4
+_TEXTS_AT_ONCE = 2**14
 
 _STATUS_NAMES = np.array([status.name.lower() for status in Status], dtype=object)
 _REASONS = np.array([wording.REASONS.get(status, "") for status in Status], dtype=object)
@@ -69,18 +70,32 @@ class Advice:
     @cached_property
     def words(self) -> pd.Series:
         """Each plan as a sentence. Without one: why, the obstacle, and the main reasons."""
-        case, outcome = self._planner.case, self._outcome
-        words = self.summary["reason"].to_numpy(object, copy=True)
-        for rows in case.blocks(np.flatnonzero(outcome.found), self.terms):
-            steps: list[list[str]] = [[] for _ in rows]
-            for change in self._changes(rows):
-                steps[change.row].append(change.words)
-            promises = map(self._promise, outcome.bound[rows].tolist())
-            words[rows] = [f"{', '.join(s)}; {p}" for s, p in zip(steps, promises, strict=True)]
-        rows, causes = self._stuck, self._reasons_in_words(self._stuck)
-        for row, obstacle, cause in zip(rows, self._obstacles["words"], causes, strict=True):
-            words[row] += f"; {obstacle}" + f". Main reasons: {cause}" * bool(cause)
-        return pd.Series(words, self.summary.index, name="advice", dtype=str)
+        return self._texts(self._words).rename("advice")
+
+    def _texts(self, of: Callable[[np.ndarray], np.ndarray]) -> pd.Series:
+        """One for each row, block by block: until they are packed, texts take twice the memory."""
+        rows = np.arange(len(self.summary))
+        blocks = np.array_split(rows, len(rows) // _TEXTS_AT_ONCE + 1)
+        return pd.concat(pd.Series(of(some), dtype=str) for some in blocks).set_axis(
+            self.summary.index
+        )
+
+    def _words(self, rows: np.ndarray) -> np.ndarray:
+        words, outcome = (
+            self.summary["reason"].iloc[rows].to_numpy(object, copy=True),
+            self._outcome,
+        )
+        found = rows[outcome.found[rows]]
+        steps: list[list[str]] = [[] for _ in found]
+        for change in self._changes(found):
+            steps[change.row].append(change.words)
+        pairs = zip(steps, map(self._promise, outcome.bound[found].tolist()), strict=True)
+        words[outcome.found[rows]] = [f"{', '.join(own)}; {promise}" for own, promise in pairs]
+        stuck = np.flatnonzero(np.isin(rows, self._stuck))
+        pieces = stuck, self._obstacle_words(rows[stuck]), self._reason_words(rows[stuck])
+        for place, obstacle, cause in zip(*pieces, strict=True):
+            words[place] += f"; {obstacle}" + f". Main reasons: {cause}" * bool(cause)
+        return words
 
     def _promise(self, bound: float) -> str:
         return wording.promise(bound, len(self._planner.case.refits))
@@ -102,11 +117,17 @@ class Advice:
         cells = table[["column", "value", "compared_with", "actionable"]].to_numpy()
         return table.assign(words=[wording.reason(columns[name], *rest) for name, *rest in cells])
 
-    def _reasons_in_words(self, rows: np.ndarray) -> list[str]:
-        table, words = self._reasons(rows), defaultdict(list)
-        for row, reason in zip(table["row"], table["words"], strict=True):
+    def _reason_words(self, rows: np.ndarray) -> np.ndarray:
+        """Empty for those who are not refused, and beside a further plan."""
+        is_due = np.isin(rows, self._planner.case.refused) & (self._planner.barred is None)
+        table, words = self._reasons(rows[is_due]), defaultdict(list)
+        for row, reason in zip(table["row"].tolist(), table["words"].tolist(), strict=True):
             words[row].append(reason)
-        return ["; ".join(words[row]) for row in rows]
+        return np.array(["; ".join(words[row]) for row in rows.tolist()], object)
+
+    def _obstacle_words(self, rows: np.ndarray) -> np.ndarray:
+        words = self._obstacles["words"].set_axis(self._stuck)
+        return words.reindex(rows, fill_value="").to_numpy(object)
 
     def obstacles(self) -> pd.DataFrame:
         """One row for each refused person who has no plan.
@@ -133,11 +154,10 @@ class Advice:
 
     def to_frame(self) -> pd.DataFrame:
         """The summary, the words, and for every refusal its reasons and any obstacle in words."""
-        causes, stuck = np.full((2, len(self.summary)), "", object)
-        if self._planner.barred is None:
-            causes[self._planner.case.refused] = self._reasons_in_words(self._planner.case.refused)
-        stuck[self._stuck] = self._obstacles["words"].to_numpy()
-        return self.summary.assign(advice=self.words.array, main_reasons=causes, obstacle=stuck)
+        causes, stuck = self._texts(self._reason_words), self._texts(self._obstacle_words)
+        return self.summary.assign(
+            advice=self.words.array, main_reasons=causes.array, obstacle=stuck.array
+        )
 
     @cached_property
     def changes(self) -> pd.DataFrame:

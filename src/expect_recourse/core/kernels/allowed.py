@@ -37,6 +37,28 @@ def _nearest(amount: float, step: float, phase: float, eps: float) -> float:
     return below if amount - below < above - amount else above
 
 
+@compiled(inline="always")
+def written(origin: float, shift: float, power: float, eps: float) -> float:
+    """Their sum, or the multiple of 1 / `power` that it is but for rounding errors."""
+    target = origin + shift
+    tidy: float = np.rint(target * power) / power
+    is_near = abs(tidy - target) <= 8 * eps * (abs(origin) + abs(shift))
+    return tidy if is_near and shift != 0 else target
+
+
+@compiled()
+def all_written(
+    origin: np.ndarray, shifts: np.ndarray, power: np.ndarray, eps: float
+) -> np.ndarray:
+    """[n, m, d]"""
+    found = np.empty_like(shifts)
+    for row in range(len(shifts)):
+        for m in range(shifts.shape[1]):
+            for j in range(len(power)):
+                found[row, m, j] = written(origin[row, j], shifts[row, m, j], power[j], eps)
+    return found
+
+
 @compiled()
 def onto_grid(
     amounts: np.ndarray, step: np.ndarray, phase: np.ndarray, way: int, eps: float

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from expect_recourse.core.kernels.allowed import written
 from expect_recourse.core.kernels.compiling import compiled, lean
 from expect_recourse.core.kernels.trees import rounded, side_at
 
@@ -80,11 +81,8 @@ def _ends_at(room: Any, row: int, column: int, cut: float) -> tuple[float, float
     if step > 0 and gap == 0:  # the one step that is nearest the cut may be on either side
         count = np.rint((exact - phase) / step)
         move = (count * step + phase) * factor
-        value, power = origin + move, room.power[column]
-        if power > 0:  # as in `ActionSet.target`
-            written = np.rint(value * power) / power
-            is_near = abs(written - value) <= 8 * _EPSILON * (abs(origin) + abs(move))
-            value = written if is_near and move != 0 else value
+        power = room.power[column]
+        value = written(origin, move, power, _EPSILON) if power > 0 else origin + move
         count -= (value > cut) == (way > 0)
         before, after = count * step + phase, (count + 1) * step + phase
     elif step > 0:

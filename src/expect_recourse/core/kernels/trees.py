@@ -33,7 +33,7 @@ def all_seen(view: Any, products: np.ndarray) -> np.ndarray:
 @compiled()
 def highest_sums(nodes: Any, scale: float, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
     """Each row's sum of the best leaves that its box [n, inputs] reaches. NaN is missing."""
-    roots, children, feature, threshold, missing_left, value, levels, goes_left = nodes
+    roots, children, feature, threshold, missing_left, value, levels, goes_left = nodes[:8]
     sums, waiting = np.zeros(len(lower)), np.empty(len(feature) + 1, np.int64)
     for row in range(len(lower)):
         for root in roots:

@@ -170,8 +170,9 @@ class _Line:
         gain, top = torch.zeros_like(near), torch.zeros_like(near)
         for j in self._columns:
             origin, gap = (torch.from_numpy(part[:, [j]])[rows] for part in (room.origin, room.gap))
-            power = torch.tensor(room.power[j]) if room.power[j] else None
-            here, there = (moved(origin, end * room.factor[j], power) for end in (near, far))
+            power = torch.tensor([room.power[j]]) if room.power[j] else None
+            shifts = (end[..., None] * room.factor[j] for end in (near, far))
+            here, there = (moved(origin, shift, power)[..., 0] for shift in shifts)
             leeway = -gap.clamp(max=0) * (1 + origin.abs() + here.abs())
             lower, upper = here.minimum(there) - leeway, here.maximum(there) + leeway
             slope, curve = float(self.weight[j]), self.curves.get(j)

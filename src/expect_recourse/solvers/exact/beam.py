@@ -46,6 +46,8 @@ class Beam:
 
     def measure(self, rows: np.ndarray, change: np.ndarray) -> Entries:
         """No plan is measured twice."""
+        order = rows.argsort(stable=True)  # trees are quicker with each row's plans side by side
+        rows, change = rows[order], change[order]
         keys = np.column_stack([rows, change + 0.0])
         places, known = self._places, len(self._places)
         texts = keys.view(f"V{keys.shape[1] * keys.itemsize}").ravel().tolist()
@@ -59,7 +61,7 @@ class Beam:
             self.best.offer(*parts)
             pairs = zip(self._seen, parts, strict=True)
             self._seen = Entries(*(np.concatenate([old, part.numpy()]) for old, part in pairs))
-        return self._seen.take(index)
+        return self._seen.take(index[order.argsort()])
 
     def add(self, *changes: Tensor) -> Entries:
         """Each is one change for every row."""

@@ -23,7 +23,7 @@ from expect_recourse.solvers.menus import Menu, Menus
 # deviations of its noise or, if that is less, in this share of the plan's cost.
 _SPREAD_OUT, _NEARBY, _SHARE = 14, (0.08, 0.2, 0.4, 0.7, 1.2, 2.0, 3.0), 0.04
 # Points along one column's noise, to so many deviations past the quantile. Then draws of them all.
-_POINTS, _TAIL, _DRAWS, _LEVEL_DRAWS = 17, 1.3, 8, 4
+_POINTS, _TAIL, _DRAWS = 17, 1.3, 4
 # Where the logit hardly varies, the spread is taken as this share of the person's shortfall.
 _LEAST_SPREAD = 0.1
 
@@ -63,9 +63,7 @@ def surrogate(problem: Problem, current: Tensor, reach: Tensor, seed: int) -> Su
     gains = gains - gains[:, :1]
     prices = ((options.abs() * cost.weights) ** cost.norm).masked_fill_(options == 0, torch.inf)
     menus, gain, runs = [], gains[:, 1].sum(1), {run.start: run for run in actions.categories}
-    at_levels = torch.stack(
-        [_level_means(model, own[:, :_LEVEL_DRAWS], actions) for model, own in judges]
-    )
+    at_levels = torch.stack([_level_means(model, own, actions) for model, own in judges])
     for column in layout.first.tolist():
         if (run := runs.get(column)) is not None:
             each = at_levels[:, :, run, None]

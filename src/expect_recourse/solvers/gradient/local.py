@@ -1,30 +1,20 @@
 """Local search: replace the margin by its tangent, solve that exactly, and repeat."""
 
-from contextlib import nullcontext
 from dataclasses import replace
 from typing import Protocol, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from expect_recourse.core.actions import ActionSet
-from expect_recourse.core.grid import Grid
-from expect_recourse.core.model import Rows, Structure
+from expect_recourse.core.arrays import as_array, as_tensor
+from expect_recourse.core.model import Rows
 from expect_recourse.core.problem import Problem
 from expect_recourse.solvers.best import Best
 from expect_recourse.solvers.linear.cheapest import QUICK, cheapest_change
 from expect_recourse.solvers.margin import Tangent
 
-# No single step costs more than this, which matters only where a feature has no bounds.
-_LONGEST_STEP = 100.0
-_GROWTH = 1.25
 _NEWTON_STEPS, _OVERSHOOT = 2, 0.002
-# A short move costs less than this share of the plan.
-_SHORT = 0.4
-# A row that cannot reach its margin stops when a move closes less than this share of the gap.
-_STUCK = 0.02
-# In steps: a column with less room than this is a switch, and one held to this stays put.
-_SWITCH_ROOM, _UNDER_A_STEP = 1.5, 0.9
 
 
 class Margin(Protocol):
@@ -49,65 +39,44 @@ def local_search(
     where the true one lies between them, so each column has a limit on its moves that halves when
     it turns back. `reach` [n], in units of cost, is where those limits begin.
     """
-    best = Best.nothing(problem)
-    radius = _first_radius(problem) if reach is None else reach[:, None] / problem.cost.weights
-    # Inference mode makes small operations a fifth faster, but other models need autograd.
-    is_ours = all(isinstance(model, Structure) for model in problem.models)
-    with torch.inference_mode() if is_ours else nullcontext():
-        _iterate(problem, margin, best, start, radius, iterations, tolerance)
-    return best
+    from expect_recourse.core.kernels import steps
 
-
-def _iterate(
-    problem: Problem,
-    margin: Margin,
-    best: Best,
-    change: Tensor,
-    radius: Tensor,
-    iterations: int,
-    tolerance: float,
-) -> None:
-    rows, last_move = torch.arange(len(problem), device=change.device), torch.zeros_like(change)
-    fell_short = torch.zeros_like(rows, dtype=torch.bool)
-    for remaining in reversed(range(iterations)):
-        tangent = margin.tangent(problem, change)
-        value, slope, cost = tangent.value, tangent.slope, problem.cost(change)
-        shortfall = tangent.aim - value
-        need = (slope * change).sum(1) + shortfall
-        switches = _switches(problem.actions)
-        if remaining == iterations - 1:
-            # The limits must leave room to close the gap, or a dearer feature would be used for it.
-            worth = (slope.abs() / problem.cost.weights).amax(1).clamp_(min=1e-12)
-            room = 2 * shortfall.minimum(tangent.spread) / worth
-            radius = radius.maximum(room[:, None] / problem.cost.weights * (1 - switches))
-        region = _within(problem.actions, change, radius)
-        proposal, reached = cheapest_change(region, problem.cost, slope, need, QUICK)
-        move, new_cost = proposal - change, problem.cost(proposal)
-        gains = slope * move
-        # A tangent says little about a long move, however small the gain that it predicts.
-        is_short = (problem.cost(move) < _SHORT * new_cost) & ((move * switches).abs().sum(1) == 0)
-        trusted = reached & is_short & (gains.abs().sum(1) < tangent.trust)
-        settled = (value > 0) & (new_cost >= cost * (1 - tolerance))
-        stuck = fell_short & ~reached & (gains.sum(1) <= -_STUCK * value)
-        best.offer(
-            rows,
-            change.lerp(proposal, trusted.to(change.dtype)[:, None]),
-            torch.where(trusted, tangent.aim, value),
-            torch.where(trusted, new_cost, cost),
-        )
-        if problem.noise.is_precise and problem.noise.refits:
-            _offer_along_the_ray(problem, margin, best, rows, change, tangent)
-        going = (~(trusted | settled | stuck)).nonzero()[:, 0]
-        if not remaining or not len(going):
-            break
-        change, fell_short = proposal, ~reached
-        if len(going) < len(rows):
-            problem, margin = problem.take(going), margin.take(going)
-            rows, change, move, last_move, radius, fell_short = (
-                part.index_select(0, going)
-                for part in (rows, change, move, last_move, radius, fell_short)
+    best, like = Best.nothing(problem), problem.origin
+    problem, eps = replace(problem, rules=None), torch.finfo(like.dtype).eps
+    rows, change = torch.arange(len(problem), device=like.device), as_array(start, like)
+    last_move, fell_short = 0 * change, np.zeros(len(change), bool)
+    for turn in range(iterations):
+        current = as_tensor(change, like)
+        found, room = margin.tangent(problem, current), problem.actions.arrays
+        tangent = tuple(as_array(part, like).copy() for part in vars(found).values())
+        if not turn:
+            reach = problem.for_each_row(torch.nan) if reach is None else reach
+            radius = steps.first_radius(
+                room, tangent, *(as_array(x, like) for x in (problem.cost.weights, reach))
             )
-        radius, last_move = _next_radius(problem.actions, radius, move, last_move, fell_short), move
+        least, most, need = (
+            as_tensor(x, like) for x in steps.region(room, tangent, change, radius, eps)
+        )
+        region = replace(problem.actions, least=least, most=most)
+        proposal, reached = map(
+            as_array, cheapest_change(region, problem.cost, found.slope, need, QUICK)
+        )
+        changes = np.array([change, proposal, proposal - change])
+        costs = as_array(problem.cost(as_tensor(changes, like)))
+        is_going = steps.verdicts(room, tangent, changes, costs, reached, fell_short, tolerance)
+        best.offer(rows, *(as_tensor(x, like) for x in (changes[0], tangent[0], costs[0])))
+        if problem.noise.is_precise and problem.noise.refits:
+            _offer_along_the_ray(problem, margin, best, rows, current, found)
+        if not is_going.any():
+            break
+        steps.adapt_radius(room, radius, changes[2], last_move, reached)
+        change, last_move, radius, fell_short = (
+            x[is_going] for x in (proposal, changes[2], radius, ~reached)
+        )
+        if not is_going.all():
+            going = as_tensor(np.flatnonzero(is_going), like)
+            problem, margin, rows = problem.take(going), margin.take(going), rows[going]
+    return best
 
 
 def _offer_along_the_ray(
@@ -122,36 +91,3 @@ def _offer_along_the_ray(
         change = problem.actions.snap(change * (1 + growth[:, None] * is_number))
         tangent = margin.tangent(problem, change)
         best.offer(rows, change, tangent.value, problem.cost(change))
-
-
-def _switches(actions: ActionSet) -> Tensor:
-    """1 for the columns [n, d] that have only two values, such as those of a category."""
-    return (actions.most - actions.least).lt_(_SWITCH_ROOM * actions.step)
-
-
-def _first_radius(problem: Problem) -> Tensor:
-    """A switch is hard to take back, so none is thrown on the word of the first tangent alone."""
-    is_switch = _switches(problem.actions) > 0
-    return torch.where(
-        is_switch, _UNDER_A_STEP * problem.actions.step, _LONGEST_STEP / problem.cost.weights
-    )
-
-
-def _within(actions: ActionSet, change: Tensor, radius: Tensor) -> ActionSet:
-    radius = Grid(actions.step).floor(radius)
-    least, most = actions.least.maximum(change - radius), actions.most.minimum(change + radius)
-    if actions.phase is not None:
-        least, most = actions.grid.ceil(least), actions.grid.floor(most)
-    return replace(actions, least=least, most=most)
-
-
-def _next_radius(
-    actions: ActionSet, radius: Tensor, move: Tensor, last_move: Tensor, short: Tensor
-) -> Tensor:
-    turned = (move * last_move).sign_().clamp_(max=0).neg_()
-    # Where the limits keep the margin out of reach, each column may take a step again.
-    widened = (radius * _GROWTH).maximum(actions.step * short[:, None])
-    radius = widened.mul_(1 - turned).addcmul_(
-        turned, move.abs().maximum(last_move.abs()), value=0.5
-    )
-    return -actions.layout.highest(-radius) if actions.categories else radius

@@ -10,6 +10,8 @@ from expect_recourse.core.seeds import derive_seed
 from expect_recourse.solvers import gradient_free
 from expect_recourse.solvers.best import Best
 from expect_recourse.solvers.gradient.local import local_search
+from expect_recourse.solvers.linear.cheapest import QUICK
+from expect_recourse.solvers.linear.exact import LinearSolver, cheapest_for_linear_model
 from expect_recourse.solvers.margin import SampledMargin
 from expect_recourse.solvers.probes import Plane, best_probes
 from expect_recourse.solvers.sampled import SampledSolver
@@ -50,7 +52,7 @@ class GradientSolver(SampledSolver):
 def from_the_origin(problem: Problem, margin: SampledMargin) -> Best:
     """At the end of a column's range the worst attempts are all clipped, so a short move away from
     it gains nothing and the margin's gradient hides the column. Such rows also start from the plan
-    that they would get if attempts were not clipped.
+    that they would get if attempts were neither clipped nor rounded.
     """
     best = _from(problem, margin)
     noise, actions = problem.noise, problem.actions
@@ -62,7 +64,11 @@ def from_the_origin(problem: Problem, margin: SampledMargin) -> Best:
     falling = (noise.limits[1] - problem.origin < near) & (actions.least < 0) & (slope < 0)
     if len(rows := (rising | falling).any(1).nonzero()[:, 0]):
         part, margin = problem.take(rows), margin.take(rows)
-        start = _from(replace(part, noise=replace(part.noise, limits=None)), margin).change
+        free = replace(part, noise=replace(part.noise, limits=None, grain=None))
+        if LinearSolver().takes(free):
+            start, _ = cheapest_for_linear_model(free, margin.rates, QUICK)
+        else:
+            start = _from(free, margin).change
         best.adopt(rows, _from(part, margin, start, _RESTART_REACH))
     return best
 

@@ -46,18 +46,7 @@ def advise(options: SimpleNamespace) -> str:
     advice = er.advise(
         model, applicants, features, method=method, retrained=retrained, **_settings(options)
     )
-    tables, positions = [], []
-    for number, plans in enumerate((advice, *advice.alternatives)):
-        results = plans.to_frame()
-        if advice.alternatives:
-            results.insert(0, "plan", number + 1)
-        shown = (plans.summary["status"] == "found").to_numpy() | (number == 0)
-        tables.append(_beside(plans.targets, results)[shown])
-        positions.append(np.flatnonzero(shown))
-    table = pd.concat(tables)
-    if advice.alternatives:
-        table = table.iloc[np.argsort(np.concatenate(positions), kind="stable")]
-    write_table(table, options.out, options.decimal or ".")
+    write_table(_plans_table(advice), options.out, options.decimal or ".")
     if options.html:
         advice.to_html(options.html, group=group)
     counts = advice.summary["status"].value_counts()
@@ -69,6 +58,20 @@ def advise(options: SimpleNamespace) -> str:
         tally.append(f"held-out refits approve {advice.summary['survival'].mean():.1%} of plans")
     wrote = f"Wrote {options.out} for {len(applicants):,} applicants: {', '.join(tally)}."
     return f"{wrote}\n{advice.reading}"
+
+
+def _plans_table(advice: "er.Advice") -> pd.DataFrame:
+    """With further plans, each person's are numbered and follow one another."""
+    if not advice.alternatives:
+        return _beside(advice.targets, advice.to_frame())
+    tables, positions = [], []
+    for number, plans in enumerate((advice, *advice.alternatives)):
+        results = plans.to_frame()
+        results.insert(0, "plan", number + 1)
+        shown = (plans.summary["status"] == "found").to_numpy() | (number == 0)
+        tables.append(_beside(plans.targets, results)[shown])
+        positions.append(np.flatnonzero(shown))
+    return pd.concat(tables).iloc[np.argsort(np.concatenate(positions), kind="stable")]
 
 
 def audit(options: SimpleNamespace) -> str:
