@@ -69,23 +69,18 @@ def write_table(table: pd.DataFrame, path: str | os.PathLike[str], decimal: str 
         elif suffix == ".xlsx":
             _write_workbook(table, scratch)
         else:
-            _write_text(
-                table,
-                scratch,
-                "\t" if suffix == ".tsv" else "," if decimal == "." else ";",
-                decimal,
-            )
+            _write_text(table, scratch, decimal)
 
 
-def _write_text(table: pd.DataFrame, path: Path, separator: str, decimal: str) -> None:
+def _write_text(table: pd.DataFrame, path: Path, decimal: str) -> None:
+    separator = "\t" if path.suffix.lower() == ".tsv" else "," if decimal == "." else ";"
     header = _as_text(pd.Series(table.columns, dtype="string"), decimal).tolist()
     # With this line ending, a cell that holds either of its characters is quoted.
     options: dict[str, Any] = {"lineterminator": "\r\n", "decimal": decimal, "index": False}
     with path.open("w", encoding="utf-8", newline="") as stream:
         for start in range(0, max(1, len(table)), _ROWS_AT_ONCE):
-            columns = enumerate(
-                cells for _, cells in table.iloc[start : start + _ROWS_AT_ONCE].items()
-            )
+            block = table.iloc[start : start + _ROWS_AT_ONCE]
+            columns = enumerate(cells for _, cells in block.items())
             safe = pd.DataFrame({place: _as_text(cells, decimal) for place, cells in columns})
             safe.to_csv(stream, sep=separator, header=not start and header, **options)
 

@@ -22,6 +22,8 @@ class Method(Settings, ABC):
     needs_gradient: ClassVar[bool] = False
     needs_fitting: ClassVar[bool] = False
     """Then it writes `fitted` too."""
+    learns_from_refusals: ClassVar[bool] = False
+    """It is fitted to one problem's refused rows, and not to typical people."""
     needs_refits: ClassVar[bool] = False
     """It plans for `problem.noise.refits`, and cannot do without."""
     values_per_column: ClassVar[int] = 8

@@ -31,6 +31,7 @@ class Learned(Method):
     model_config = ConfigDict(arbitrary_types_allowed=True)
     needs_gradient: ClassVar[bool] = True
     needs_fitting: ClassVar[bool] = True
+    learns_from_refusals: ClassVar[bool] = True
     rows_worth_a_thread: ClassVar[int | None] = 1000
 
     correction: Correction | None = Field(default=None, exclude=True, repr=False)

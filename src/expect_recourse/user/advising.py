@@ -82,8 +82,7 @@ class _Job:
         given = self.model, table, self.features, Criterion.stated(table, *said)
         return Case(*given, retrained=self._refits, lock=self._lock, known=known)
 
-    def _advice(self, case: Case, tally: Tally) -> Advice:
-        budgets = None if self.budget is None else _budgets(self.budget, case.table)
+    def _advice(self, case: Case, budgets: np.ndarray | None, tally: Tally) -> Advice:
         typical = None if self.reference is None else _typical_people(case, self.reference)
         planner = Planner(case, self._terms, self._method, budgets, reference=typical)
         tally.restart()
@@ -97,11 +96,12 @@ class _Job:
     @torch.inference_mode(False)
     def _run(self, applicants: Any, progress: Progress, known: Case | None = None) -> Advice:
         table = table_for(self.features, applicants, "The applicants")
+        budgets = None if self.budget is None else _budgets(self.budget, table)
         with tracking(progress, len(table) * (1 + self.alternatives), "Advising") as tally:
             if known:
                 with suppress(Unreadable):  # what was known does not hold for these people
-                    return self._advice(self._case(table, known), tally)
-            return self._case(table).checked(lambda case: self._advice(case, tally))
+                    return self._advice(self._case(table, known), budgets, tally)
+            return self._case(table).checked(lambda case: self._advice(case, budgets, tally))
 
 
 class Advisor(_Job):

@@ -41,8 +41,6 @@ def learn(
 
     The result belongs to this model and these rules. Keep a `learned` with its `save` and `load`.
     """
-    from expect_recourse.methods.learned import Learned
-
     chosen = method_class(method)() if isinstance(method, str) else method
     settings = {"max_invalidation": max_invalidation, "seed": seed, "norm": norm, "device": device}
     terms = check(Terms, settings, "learn")
@@ -51,14 +49,13 @@ def learn(
     case = Case(model, data, features, criterion, "The training rows")
     if not len(case.refused):
         raise ValueError("The model refuses none of the training rows; there is nothing to learn.")
-    is_ours = isinstance(chosen, Learned)
-    rows = case.refused if is_ours else np.flatnonzero(~np.isnan(case.scores))
+    rows = case.refused if chosen.learns_from_refusals else np.flatnonzero(~np.isnan(case.scores))
     rows = np.random.default_rng(abs(seed)).permutation(rows)[:_MOST_TRAINING_ROWS]
 
     def fitted(case: Case) -> Method:
         people = case.people.take(rows)
         posed = case.pose(people, terms)
-        if is_ours and not posed.problem.model.layer_weights:
+        if chosen.learns_from_refusals and not posed.problem.model.layer_weights:
             why = "needs one linear model or plain neural network, with one cut-off"
             raise UnfitMethod(chosen, f"{why} and no derived column", case)
         if not chosen.needs_refits and (fault := chosen.unfit_for(posed.problem)):

@@ -23,6 +23,7 @@ from expect_recourse.user.models.approval import TIE
 from expect_recourse.user.models.criterion import Criterion
 from expect_recourse.user.models.exact import ExactTranslation
 from expect_recourse.user.models.lender import Decisions, Lender
+from expect_recourse.user.models.misspelling import check_spellings
 from expect_recourse.user.models.retrained import in_step
 from expect_recourse.user.models.screening import for_repeated_rows, screened
 from expect_recourse.user.models.translation import OnArrays, OnTables, ThroughModule, Translation
@@ -84,6 +85,8 @@ class ReadModel:
         if (lender.trace.has_unknown_steps or not lender.predictor.is_exact) and not is_checked:
             lender = for_repeated_rows(lender, cells, answers)
         self.lender = lender
+        if refit_of is None and not all(map(lender.trace.levels.get, lender.trace.coded)):
+            check_spellings(lender, cells.take(np.flatnonzero(~np.isnan(self.scores))))
         if origins is not None:
             self.origins, self.origin_reasons = self.people_in(origins, "The applicants")
         self._translate(0, "", known.translation if known else None)

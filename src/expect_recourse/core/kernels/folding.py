@@ -58,7 +58,7 @@ def folded_logits(
                 )
                 count = _fold(units, weight, basis, radii, count, len(line), space)
             last = 1 - len(weights) % 2
-            _unit(line, centres[last, 0], forms[last], 0, basis, count, factors, sources)
+            _unit(line, centres[last, 0], forms[last], np.int64(0), basis, count, factors, sources)
     return logits
 
 

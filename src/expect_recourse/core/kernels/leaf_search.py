@@ -44,7 +44,7 @@ def search_rows(
     features = room.low.shape[1]
     points = np.zeros((len(rows), features))
     prices, bounds = np.full(len(rows), np.inf), np.zeros(len(rows))
-    leaves, lists = _space(features, 1024)
+    leaves, lists = _space(features, np.int64(1024))
     walk, dive = space_to_walk(features, splits.depth), _space_to_dive(features, len(nodes.roots))
     for m in range(len(rows)):
         count = list_leaves(nodes, splits, room, rows[m], budget[m], leaves, walk)

@@ -21,6 +21,8 @@ _POINTS = 64 * _WORDS
 # Rows of one person with no more points than this go down the trees together.
 _FEW_POINTS = 64
 _ONE, _GROUP = np.uint64(1), np.uint64(32)
+# A kernel that is first called with a plain 0 is compiled for that number, and then again.
+_ZERO: Any = np.int64(0)
 
 
 @compiled()
@@ -56,7 +58,7 @@ def add_leaves(
         np.empty((5, max(room, nodes.tests)), np.uint64),
         np.zeros(nodes.tests, np.uint32),
     )
-    row = 0
+    row = _ZERO
     while row < count * (draws > 0):
         rows = _same_person(view.offsets, row, _POINTS // draws if draws <= _FEW_POINTS else 1)
         _rests(view.slopes, points[row : row + rows], is_fixed, rests)
@@ -163,7 +165,7 @@ def _descend(
     """
     (lows, highs, _, count), (members, sums, kin) = seen, groups
     going, halted, landed, tested = lists[0], lists[1], lists[2], lists[4]
-    children, size, found, made, asked = nodes.children, len(roots), 0, 1, 0
+    children, size, found, made, asked = nodes.children, len(roots), _ZERO, _ZERO + 1, 0
     for w in range(_WORDS):
         spare = np.uint64(min(63, max(0, 64 * (w + 1) - count)))
         members[0, w] = (~np.uint64(0) >> spare) * np.uint64(64 * w < count)

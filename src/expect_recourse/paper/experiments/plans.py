@@ -24,9 +24,7 @@ def find_plans(
     """
     rows = cell.rejected(split, first)
     reference: Split = "table" if split == "table" else "train"
-    if (
-        method.needs_fitting and "correction" not in type(method).model_fields
-    ):  # it has its own rule
+    if method.needs_fitting and not method.learns_from_refusals:  # that has a rule of its own
         method = method.fitted(cell.problem(cell.trained.train_rows, **trial, **setting))
     plans = method(cell.problem(rows, reference=reference, **trial, **setting))
     names = [status.name.lower() for status in Status]

@@ -62,12 +62,12 @@ def cheapest_for_additive(
             wanted = [menus.greatest_gain(room.limit) - _ROUNDING for menus in (hoped, real)]
         else:
             wanted = 2 * [need[rows].numpy()]
-        hope = Optimum(*map(torch.from_numpy, hoped.cheapest(everyone, wanted[0], room.limit)))
-        plan = Optimum(*map(torch.from_numpy, real.cheapest(everyone, wanted[1], room.limit)))
-        change[rows], price[rows], bound[rows] = plan.change, plan.cost, hope.bound
-        added = {f: stretches[f].divided(hope.change[:, room.first[f]]) for f in lines}
-        is_open = (hope.bound < plan.cost * (1 - _GAP)) | (need is None)
-        is_open &= hope.bound < budget.cpu()[rows] ** room.norm
+        hope, _, least = map(torch.from_numpy, hoped.cheapest(everyone, wanted[0], room.limit))
+        plan, paid, _ = map(torch.from_numpy, real.cheapest(everyone, wanted[1], room.limit))
+        change[rows], price[rows], bound[rows] = plan, paid, least
+        added = {f: stretches[f].divided(hope[:, room.first[f]]) for f in lines}
+        is_open = (least < paid * (1 - _GAP)) | (need is None)
+        is_open &= least < budget.cpu()[rows] ** room.norm
         is_open &= torch.stack([rows < 0, *(new.any(1) for new in added.values())]).any(0)
         if not is_open.any():
             break

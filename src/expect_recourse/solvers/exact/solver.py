@@ -22,6 +22,8 @@ from expect_recourse.solvers.gradient_free import GradientFreeSolver
 # search needs no proof at all.
 PROOF, _BOUND_UNDER_NOISE, _START = 200_000_000, 1_000_000, 30_000
 _ROUNDING, _GAP = 1e-11, 1e-6
+# A repair that costs no more than this many times the failed plan needs no wider search.
+_SLIGHTLY_DEARER = 1.05
 
 
 class ExactSolver(Solver):
@@ -75,10 +77,17 @@ class ExactSolver(Solver):
     ) -> tuple[Tensor, Tensor]:
         if problem.noise.is_silent:
             return self.search(replace(problem, lead=None), rates, draws)
-        if widely or not problem.noise.is_ours:
+        if not problem.noise.is_ours:
             return self._under_noise(problem, rates, draws, start)
         best = mended(_plain(problem), rates.cpu(), draws, start.cpu())
-        return best.change.to(start), best.solved.to(start.device)
+        change, solved = best.change.to(start), best.solved.to(start.device)
+        is_dear = best.cost.to(start) > _SLIGHTLY_DEARER * problem.cost(start)
+        if widely and len(rows := is_dear.nonzero()[:, 0]):
+            known = torch.where(solved[:, None], change, start)[rows]
+            change[rows], solved[rows] = self._under_noise(
+                problem.take(rows), rates[rows], draws, known
+            )
+        return change, solved
 
     def _under_noise(
         self, problem: Problem, rates: Tensor, draws: int, failed: Tensor | None

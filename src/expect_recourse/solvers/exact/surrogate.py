@@ -23,7 +23,7 @@ from expect_recourse.solvers.menus import Menu, Menus
 # deviations of its noise or, if that is less, in this share of the plan's cost.
 _SPREAD_OUT, _NEARBY, _SHARE = 14, (0.08, 0.2, 0.4, 0.7, 1.2, 2.0, 3.0), 0.04
 # Points along one column's noise, to so many deviations past the quantile. Then draws of them all.
-_POINTS, _TAIL, _DRAWS = 17, 1.3, 4
+_POINTS, _TAIL, _DRAWS = 13, 1.3, 4
 # Where the logit hardly varies, the spread is taken as this share of the person's shortfall.
 _LEAST_SPREAD = 0.1
 

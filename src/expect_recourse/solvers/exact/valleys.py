@@ -27,16 +27,16 @@ class _Pass(NamedTuple):
     """Multiplies the draws."""
 
 
-_FIRST, _SECOND = _Pass((2.0,), (3, 3, 2), 1), _Pass((1.2, 3.5, 6.0), (4, 3, 2), 4)
+_FIRST, _SECOND = _Pass((2.0,), (3, 2, 1), 1), _Pass((1.2, 3.5, 6.0), (4, 3, 2), 4)
 # A row gets the second pass if safety costs it so many deviations of the noise.
 _LONG_WAY = 10.0
-_PROMOTED, _FINE_WIDTHS, _FINE_DRAWS = 5, (2, 1), 2048
+_PROMOTED, _FINE_WIDTHS = 3, (2, 1)
 _ALIKE = 0.2
 # An exact optimum sits on its splits, where half of the attempts fall short. So it is pushed on by
 # so many deviations.
 _PUSH = 1.3
 # A risky plan's rate may be this share of the way from the aim to r. The certificate will tell.
-_RISK = 0.7
+_RISK = 0.3
 _VALUES_PER_FEATURE = 384
 
 Solve = Callable[[Problem, Tensor], Optimum]
@@ -56,9 +56,7 @@ def best_valley(
         for search in (_FIRST, _SECOND):
             part = problem.take(rows)
             beam = _rough_search(solve, part, rates[rows], lead[rows], known, search)
-            fine = Beam(
-                part, fine_margin(part, rates[rows], min(draws, search.effort * _FINE_DRAWS))
-            )
+            fine = Beam(part, fine_margin(part, rates[rows], draws))
             fine.add(beam.best.change)
             fine.measure(*beam.leaders(_PROMOTED, _ALIKE / 2)[:2])
             _refine(fine)
@@ -74,7 +72,7 @@ def best_valley(
 
 def mended(problem: Problem, rates: Tensor, draws: int, start: Tensor) -> Best:
     """A short search near changes that fall short."""
-    beam = Beam(problem, fine_margin(problem, rates, min(draws, _SECOND.effort * _FINE_DRAWS)))
+    beam = Beam(problem, fine_margin(problem, rates, draws))
     beam.add(start)
     _refine(beam)
     return beam.best
