@@ -1,5 +1,6 @@
 """`advise` as an earlier commit had it. `run` starts this same file on that commit's source."""
 
+import functools
 import os
 import pickle
 import statistics
@@ -13,18 +14,22 @@ RELEASE = "3ee834a"
 FEWEST_ROWS, SECONDS = 64, 6
 
 
+@functools.cache
+def _checkout() -> tempfile.TemporaryDirectory:
+    """One for all cases, so that its loops are compiled once."""
+    folder = tempfile.TemporaryDirectory()
+    source = subprocess.check_output(["git", "archive", RELEASE, "src"])
+    subprocess.run(["tar", "-xC", folder.name], input=source, check=True)
+    return folder
+
+
 def run(case, rules: dict, people, singles: int) -> tuple[float, int, float]:
     """The median seconds for one applicant, and how many of the people it did in how long."""
-    with tempfile.TemporaryDirectory() as folder:
-        source = subprocess.check_output(["git", "archive", RELEASE, "src"])
-        subprocess.run(["tar", "-xC", folder], input=source, check=True)
-        file = Path(folder, "job.pkl")
-        file.write_bytes(
-            pickle.dumps((case.model, case.train, rules, case.threshold, people, singles))
-        )
-        environment = os.environ | {"PYTHONPATH": f"{folder}/src"}
-        subprocess.run([sys.executable, __file__, file], env=environment, check=True)
-        return pickle.loads(file.read_bytes())
+    file = Path(_checkout().name, "job.pkl")
+    file.write_bytes(pickle.dumps((case.model, case.train, rules, case.threshold, people, singles)))
+    environment = os.environ | {"PYTHONPATH": str(file.with_name("src"))}
+    subprocess.run([sys.executable, __file__, file], env=environment, check=True)
+    return pickle.loads(file.read_bytes())
 
 
 def _main(file: Path) -> None:

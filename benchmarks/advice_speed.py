@@ -30,6 +30,9 @@ def measure(case: Case, peers: Path | None) -> dict[str, object]:
     for name, call in (("one", case.advise), ("one_by_advisor", advisor)):
         singles = (partial(call, people.iloc[[place]]) for place in range(count))
         row[name] = statistics.median(milliseconds(single)[1] for single in singles)
+    # The model's own answer for one person, which no advice can do without.
+    calls = (partial(case.scores, people.iloc[[place]]) for place in range(count))
+    row["own_call"] = statistics.median(milliseconds(call)[1] for call in calls)
     advice, row["many"] = milliseconds(partial(case.advise, people), ROWS)
     row["audit"] = milliseconds(partial(case.audit, people, advice.targets), ROWS)[1]
 

@@ -34,6 +34,9 @@ def test_logits_gradients_and_shifts_equal_torchs(sizes, activation):
     torch.testing.assert_close(logits, expected)
     torch.testing.assert_close(gradient, torch.autograd.grad(expected.sum(), attempts)[0])
     torch.testing.assert_close(network.shifted_logits(points, shifts), expected)
+    numbers = torch.randint(1500, (5, 9))
+    mean = gradient.take_along_dim(numbers[..., None], 1).mean(1)
+    torch.testing.assert_close(network.shifted_gradient(points, shifts, numbers), mean)
 
 
 @pytest.mark.parametrize("varied", [0, 1, 4, 5, 13])

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from expect_recourse.core.kernels.selection import nearest, quantiles
+from expect_recourse.core.kernels.selection import nearest_to_zero, quantiles
 
 
 @settings(max_examples=100, deadline=None, derandomize=True)
@@ -17,5 +17,5 @@ def test_quantiles_and_their_neighbours_are_those_that_sorting_gives(seed, size,
     among = int(random.integers(size)) + 1
     count = int(random.integers(among)) + 1
     closest = np.abs(values[:, :among] - found[:, :1]).argsort(stable=True)[:, :count]
-    assert (nearest(values, found[:, 0].copy(), among, count) == np.sort(closest)).all()
+    assert (nearest_to_zero(values[:, :among] - found[:, :1], count) == np.sort(closest)).all()
     assert (values == before).all()

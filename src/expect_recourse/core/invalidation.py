@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
+from expect_recourse.core.arrays import as_array, as_tensor
 from expect_recourse.core.blocks import fits_a_block, row_blocks
 from expect_recourse.core.model import Model
 from expect_recourse.core.noise import Noise
@@ -91,3 +92,17 @@ def attempt_gradients(
     else:
         logits, gradient = model.logit_and_gradient(attempts)
     return logits, noise.pull_back(targets, draws, gradient)
+
+
+def gradient_near(
+    model: Model, noise: Noise, targets: Tensor, draws: Tensor, gaps: Tensor, count: int
+) -> Tensor:
+    """The attempts' mean gradient [n, d] under so many of the first draws [S, d]: those whose
+    `gaps` [n, at most S] are nearest to zero."""
+    from expect_recourse.core.kernels.selection import nearest_to_zero
+
+    numbers = as_tensor(nearest_to_zero(as_array(gaps), count), targets)
+    if noise.is_additive and not noise.refits:
+        return model.shifted_gradient(targets, draws[: gaps.shape[1]], numbers)
+    own = torch.nn.functional.embedding(numbers, draws)
+    return attempt_gradients(model, noise, targets, own, numbers)[1].nan_to_num(0, 0, 0).mean(1)

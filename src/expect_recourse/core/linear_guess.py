@@ -40,10 +40,9 @@ class LinearGuess:
             return (self.slope @ draws.T).lt_(torch.special.ndtri(rate).to(draws)[:, None])
         return (self.slope @ draws.T).lt_(float(ndtri(rate)))
 
-    def at_the_edge(self, noise: Noise, draws: Tensor, rate: float) -> Tensor:
-        """[n, S, d]: the draws [S, d], moved onto the plane behind which `refuses` holds."""
-        short = float(ndtri(rate)) - self.slope @ draws.T
-        return torch.addcmul(draws, short[..., None], (self.slope @ noise.covariance)[:, None])
+    def beyond_the_edge(self, draws: Tensor, rate: float) -> Tensor:
+        """[n, S]: how far each draw is from those that it `refuses`, in deviations."""
+        return (self.slope @ draws.T).sub_(float(ndtri(rate)))
 
     def take(self, rows: Rows) -> Self:
         return replace(self, slope=self.slope[rows])

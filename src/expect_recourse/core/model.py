@@ -41,6 +41,11 @@ class Model(ABC):
         """The logit of each point under each shift: [n, d], [S, d] -> [n, S]."""
         return self.logit(points[:, None] + shifts)
 
+    def shifted_gradient(self, points: Tensor, shifts: Tensor, numbers: Tensor) -> Tensor:
+        """Each point's mean gradient [n, d] under the shifts [S, d] with its `numbers` [n, m]."""
+        shifted = torch.nn.functional.embedding(numbers, shifts).add_(points[:, None])
+        return self.logit_and_gradient(shifted)[1].nan_to_num(0, 0, 0).mean(1)
+
     def logits_with(self, points: Tensor, columns: Tensor, values: Tensor) -> Tensor:
         """The logits of points [n, d] when k columns take other values [n, k, S] -> [n, S]."""
         varied = points[:, None].repeat(1, values.shape[2], 1)

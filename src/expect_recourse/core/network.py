@@ -163,6 +163,15 @@ class Network(Structure):
             return shifted_relu_sums(first_layer, shifts, self.weights[1], self.biases[1])
         return self._outputs(first_layer[:, None] + shifts @ self.weights[0])[-1][..., 0]
 
+    def shifted_gradient(self, points: Tensor, shifts: Tensor, numbers: Tensor) -> Tensor:
+        if not self._is_fused:
+            return super().shifted_gradient(points, shifts, numbers)
+        from expect_recourse.core.kernels.relu import shares_on
+
+        (inner, outer), first_layer = self.weights, self.first_layer(points)
+        shares = shares_on(*map(as_array, (first_layer, shifts @ inner, numbers)))
+        return torch.from_numpy(shares) @ (inner.T * outer)
+
     def logits_with(self, points: Tensor, columns: Tensor, values: Tensor) -> Tensor:
         if self._folds(len(columns)) and not points.requires_grad:
             from expect_recourse.core.kernels.folding import folded_logits

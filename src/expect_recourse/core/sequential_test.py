@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from expect_recourse.core.blocks import row_blocks
-from expect_recourse.core.invalidation import attempt_gradients, attempt_logits
+from expect_recourse.core.invalidation import attempt_logits, gradient_near
 from expect_recourse.core.linear_guess import LinearGuess
 from expect_recourse.core.problem import Problem
 from expect_recourse.core.rate_bounds import betting_bound, easy_rate, tilt
@@ -22,7 +22,9 @@ _EARLY_LOOKS, _EARLIEST_LOOKS = (0.25, 0.32, 0.4), (0.06, 0.08, 0.1, 0.125, 0.16
 _STAKES = (0.8, 0.3)
 # It gives up once the draws favour r by these odds, over the highest rate that it can tell from r.
 _GIVE_UP_ODDS = 10.0
-_MOST_DRAWS_AT_ONCE, _GRADIENT_DRAWS = 2**16, 12
+_MOST_DRAWS_AT_ONCE = 2**16
+# The guess comes from the gradients at so many of so many draws.
+_GRADIENT_DRAWS, _EDGE_DRAWS = 24, 128
 
 
 def sequential_test(
@@ -69,11 +71,11 @@ def _guess_for(problem: Problem, targets: Tensor) -> LinearGuess | None:
     gradient = problem.model.logit_and_gradient(targets)[1].clone()
     guess = LinearGuess.of(noise, noise.per_draw(gradient, targets))
     # The gradient where attempts turn from refused to approved is a better one still.
-    draws = noise.draw_evenly(_GRADIENT_DRAWS, derive_seed(problem.seed, "guess"))
-    for rows in row_blocks(len(targets), 4 * len(draws) * problem.model.width, targets.device):
+    draws = noise.draw_evenly(_EDGE_DRAWS, derive_seed(problem.seed, "guess"))
+    for rows in row_blocks(len(targets), 4 * _GRADIENT_DRAWS * problem.model.width, targets.device):
         model, own = problem.model.take(rows), noise.take(rows)
-        edge = guess.take(rows).at_the_edge(own, draws, problem.max_invalidation)
-        gradient[rows] = attempt_gradients(model, own, targets[rows], edge)[1].mean(1)
+        gaps = guess.take(rows).beyond_the_edge(draws, problem.max_invalidation)
+        gradient[rows] = gradient_near(model, own, targets[rows], draws, gaps, _GRADIENT_DRAWS)
     return LinearGuess.of(noise, noise.per_draw(gradient, targets))
 
 

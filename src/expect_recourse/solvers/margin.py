@@ -12,7 +12,7 @@ from torch import Tensor
 
 from expect_recourse.core.arrays import as_array, as_tensor
 from expect_recourse.core.blocks import row_blocks
-from expect_recourse.core.invalidation import attempt_gradients, attempt_logits
+from expect_recourse.core.invalidation import attempt_logits, gradient_near
 from expect_recourse.core.linear_guess import LinearGuess
 from expect_recourse.core.model import Model, Rows
 from expect_recourse.core.noise import Noise
@@ -108,17 +108,13 @@ class SampledMargin:
         self, problem: Problem, model: Model, noise: Noise, targets: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Each row's quantile [n], and the mean gradient [n, d] of the attempts that lie there."""
-        from expect_recourse.core.kernels.selection import nearest
-
         blocks = [some for _, some in attempt_logits(model, noise, targets, self.draws)]
         logits = finite(blocks[0] if len(blocks) == 1 else torch.cat(blocks))
         count, rate = self._gradient_draws(problem), problem.max_invalidation
         among = min(len(self.draws), round(3 * count / min(rate, 1 - rate)))
         quantile = row_quantiles(logits[:, :among] if is_guided(problem) else logits, self.rates)
-        numbers = as_tensor(nearest(as_array(logits), as_array(quantile), among, count), logits)
-        draws = torch.nn.functional.embedding(numbers, self.draws)
-        gradient = attempt_gradients(model, noise, targets, draws, numbers)[1]
-        gradient = gradient.nan_to_num(0, 0, 0).mean(1)
+        gaps = logits[:, :among] - quantile[:, None]
+        gradient = gradient_near(model, noise, targets, self.draws, gaps, count)
         if is_guided(problem):
             # Draws that are too kind along the gradient are nearly as kind to the model. So the
             # quantile is taken at the share of them that falls in the tangent's own tail.

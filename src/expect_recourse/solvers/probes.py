@@ -55,9 +55,7 @@ def best_probes(
     tops = directions.new_empty(len(problem), len(groups))
     for solved in (True, False):
         chosen = (best.solved == solved).nonzero()[:, 0]
-        for block in row_blocks(
-            len(chosen), len(directions) * problem.model.width // 2, chosen.device
-        ):
+        for block in row_blocks(len(chosen), len(directions) * problem.model.width, chosen.device):
             if not len(rows := chosen[block]):
                 break
             part, held, budget = problem.take(rows), best.change[rows], best.cost[rows, None]

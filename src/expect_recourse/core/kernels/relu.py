@@ -1,4 +1,4 @@
-"""The inner loop of sampling through a ReLU layer, fused so that no n*S*H numbers are stored."""
+"""The inner loops of sampling through a ReLU layer, fused so that no n*S*H numbers are stored."""
 
 import numpy as np
 import torch
@@ -37,6 +37,19 @@ def _shifted(
                         + v3 * max(f3, s3[s])
                         + v4 * max(f4, s4[s])
                     )
+
+
+@compiled()
+def shares_on(inputs: np.ndarray, shifts: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    """[n, H]: how often each unit is on, for inputs [n, H] under the shifts [S, H] of `numbers`."""
+    shares, each = np.zeros_like(inputs), inputs.dtype.type(1 / numbers.shape[1])
+    for row in range(len(inputs)):
+        own, counts = inputs[row], shares[row]
+        for number in numbers[row]:
+            shift = shifts[number]
+            for h in range(len(own)):
+                counts[h] = counts[h] + each if own[h] + shift[h] > 0 else counts[h]
+    return shares
 
 
 def shifted_relu_sums(inputs: Tensor, shifts: Tensor, weight: Tensor, bias: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""Quantiles of each row, and the entries nearest to them. No value may be NaN."""
+"""Select among the values of each row, without sorting them."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ _MOST_SAMPLES = 16
 
 @compiled()
 def quantiles(values: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """[n, q]: the values [n, S] that have these shares [n, q] of their row below them."""
+    """[n, q]: the values [n, S] with these shares [n, q] of their row below. None may be NaN."""
     found, space = np.empty(shares.shape, values.dtype), np.empty(values.shape[1] + 1, values.dtype)
     for row in range(len(values)):
         for q in range(shares.shape[1]):
@@ -19,13 +19,14 @@ def quantiles(values: np.ndarray, shares: np.ndarray) -> np.ndarray:
 
 
 @compiled()
-def nearest(values: np.ndarray, centres: np.ndarray, among: int, count: int) -> np.ndarray:
-    """[n, count]: where those of each row's first values are that lie nearest to its centre."""
+def nearest_to_zero(values: np.ndarray, count: int) -> np.ndarray:
+    """[n, count]: where each row's smallest values are, whatever their sign."""
+    among = values.shape[1]
     found, gaps = np.empty((len(values), count), np.int64), np.empty(among, values.dtype)
     space = np.empty(among + 1, values.dtype)
     for row in range(len(values)):
         for s in range(among):
-            gaps[s] = abs(values[row, s] - centres[row])
+            gaps[s] = abs(values[row, s]) if values[row, s] == values[row, s] else np.inf
         widest, taken = _select(gaps, count - 1, space), 0
         ties = count - _counts(gaps, widest)[0]
         for s in range(among):
