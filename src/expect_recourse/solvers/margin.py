@@ -97,10 +97,13 @@ class SampledMargin:
         return Tangent.of(problem, value, gradient, logits - self.bar, self.trust)
 
     def _gradient_draws(self, problem: Problem) -> int:
-        """Fewer for a linear model, with many columns, or clipped and through a deep network."""
+        """Fewer where they hardly differ or are dear: with many columns, or clipped and deep."""
         model, noise = problem.model, problem.noise
-        is_narrow = problem.origin.shape[1] < _MANY_SOURCES and not model.is_linear
-        needs_all = noise.refits or (is_narrow and (model.has_cheap_draws or noise.is_additive))
+        if model.is_linear:
+            needs_all = noise.refits or noise.growth is not None
+        else:
+            is_cheap = model.has_cheap_draws or noise.is_additive
+            needs_all = noise.refits or (is_cheap and problem.origin.shape[1] < _MANY_SOURCES)
         count = min(_MOST_GRADIENT_DRAWS, len(self.draws) // 5 + 1)
         return count if needs_all else -(-count // 3)
 

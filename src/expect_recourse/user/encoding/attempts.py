@@ -38,7 +38,8 @@ def span(encoder: Encoder, people: People, origins: People) -> tuple[np.ndarray,
                 len(points), -1
             )
             corner = np.full(people.numbers.shape, np.nan)
-            corner[:, places] = formula(points).nan_to_num(*[torch.nan] * 3) * encoder.unit[places]
+            values = formula(points).nan_to_num(*[torch.nan] * 3).numpy()
+            corner[:, places] = values * encoder.unit[places]
             seen.append(corner)
     everything = np.vstack(seen)
     return np.fmin.reduce(everything), np.fmax.reduce(everything)
