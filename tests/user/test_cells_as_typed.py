@@ -159,6 +159,23 @@ def test_only_a_column_that_is_needed_must_be_clear():
     assert "column 'income', '2,300' may have a decimal mark" in advise("in.csv", "out.csv", code=1)
 
 
+def test_whole_numbers_fractions_and_a_gap_in_one_column_go_into_parquet():
+    debts = ["1", "", "0.95", *["0.9"] * (len(PEOPLE) - 3)]
+    PEOPLE.assign(debt=debts).to_csv("in.csv", index=False)
+    advise("in.csv", "out.parquet")
+    back = pd.read_parquet("out.parquet")["debt"]
+    assert back.dtype == float and back.isna().tolist() == [debt == "" for debt in debts]
+
+
+def test_long_results_are_the_same_block_by_block(monkeypatch):
+    TRAIN.head(23).to_csv("in.csv", index=False)
+    advise("in.csv", "whole.csv")
+    monkeypatch.setattr("expect_recourse.io.writing._ROWS_AT_ONCE", 5)
+    monkeypatch.setattr("expect_recourse.user.results._TEXTS_AT_ONCE", 4)
+    advise("in.csv", "blocks.csv")
+    assert Path("blocks.csv").read_bytes() == Path("whole.csv").read_bytes()
+
+
 def test_with_decimal_commas_the_output_can_be_audited_with_the_same_options():
     Path("rules.yaml").write_text("debt: {direction: down}")
     for name, table in (("train.csv", TRAIN), ("in.csv", PEOPLE.assign(debt=1.125))):

@@ -203,17 +203,17 @@ def test_nobody_is_sent_to_a_level_that_the_model_never_saw(unknown):
 
 @pytest.mark.heavy
 @pytest.mark.parametrize("one_hot_max_size", [2, 10])
-@pytest.mark.parametrize("column", ["housing", "degree"])
-def test_a_level_that_catboost_knows_in_another_case_is_an_error(column, one_hot_max_size):
+@pytest.mark.parametrize(("column", "prefix"), [("housing", "iO"), ("degree", "HS-")])
+def test_a_level_that_catboost_knows_in_another_case_is_an_error(column, prefix, one_hot_max_size):
     from catboost import CatBoostClassifier
 
-    train = TRAIN.assign(**{column: "HS-" + TRAIN[column]})
+    train = TRAIN.assign(**{column: prefix + TRAIN[column]})
     settings = {"verbose": 0, "allow_writing_files": False, "one_hot_max_size": one_hot_max_size}
     lender = CatBoostClassifier(60, cat_features=["housing", "degree"], **settings)
     lender, people = lender.fit(train, LABELS), train.head(12)
     rules = er.Features.from_data(None, {"income": {"min": 0, "max": 9000, "step": 50}})
     typed = people.assign(**{column: people[column].str.lower()})
-    with pytest.raises(ValueError, match=f"'{column}' the model knows 'HS-.*would take 'hs-"):
+    with pytest.raises(ValueError, match=f"'{column}' the model knows '{prefix}.*would take"):
         er.advise(lender, typed, rules)
     mended = er.advise(lender, typed, er.Features.from_data(train, ["income"]))
     assert np.allclose(mended.summary["score_before"], lender.predict_proba(people)[:, 1])

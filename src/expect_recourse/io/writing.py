@@ -88,8 +88,9 @@ def _write_text(table: pd.DataFrame, path: Path, decimal: str) -> None:
 def _of_one_type(cells: pd.Series) -> pd.Series:
     if cells.dtype != object or len(set(map(type, cells.dropna()))) < 2:
         return cells
-    is_numeric = pd.api.types.infer_dtype(cells) == "mixed-integer-float"
-    return cells.astype("float64" if is_numeric else "string")
+    if pd.api.types.infer_dtype(cells) == "mixed-integer-float":
+        return pd.Series(cells.to_numpy(float, na_value=np.nan), cells.index)
+    return cells.astype("string")
 
 
 def _as_text(cells: pd.Series, decimal: str) -> pd.Series:

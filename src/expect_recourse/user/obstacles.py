@@ -130,25 +130,28 @@ def _within_reach(stuck: _Stuck) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 def _limits(stuck: _Stuck) -> Iterator[_Loosening]:
     """Each `min` and `max`, moved out as far as the reference data goes. Directions stay."""
     encoder = stuck.planner.case.encoder
-    ends = np.array(bounds(encoder, stuck.people))
+    ends, smallest = np.array(bounds(encoder, stuck.people)), np.full(len(stuck.rows), np.inf)
     for (j, number), side in product(enumerate(encoder.numbers), (0, 1)):
-        now, far = ends[side, :, j], (number.lowest, number.highest)[side]
-        some = np.flatnonzero((2 * side - 1) * (far - now) >= number.tidy_step)
+        now, way, weight = ends[side, :, j], 2 * side - 1, number.cost / number.scale
+        # Only a smaller loosening than any so far is worth a search.
+        room = np.minimum(way * ((number.lowest, number.highest)[side] - now), smallest / weight)
+        some = np.flatnonzero(room >= number.tidy_step)
         if len(some) and number.actionable and number.direction != ("up", "down")[side]:
             needed, cost = np.full((2, len(now)), np.inf)
+            far = (now[some] + way * room[some]).clip(number.lowest, number.highest)
             needed[some], cost[some] = _nearest_end(stuck.take(some), ends[:, some], side, j, far)
-            excess = abs(needed - now) * number.cost / number.scale
-            size = np.where(np.isfinite(cost), excess, np.inf)
+            size = np.where(np.isfinite(cost), abs(needed - now) * weight, np.inf)
+            smallest = np.minimum(smallest, size)
             yield _Loosening(size, ("min", "max")[side], number.name, now, needed, cost)
 
 
 def _nearest_end(
-    stuck: _Stuck, ends: np.ndarray, side: int, j: int, far: float
+    stuck: _Stuck, ends: np.ndarray, side: int, j: int, far: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Bisect for the least that one end of number j must move, and the plan's cost with that."""
     way, step = 2 * side - 1, stuck.planner.case.encoder.numbers[j].tidy_step
     fails, now = ends[side, :, j].copy(), ends[side, :, j]
-    enough, costs, rows = np.full(len(now), far), np.full(len(now), np.inf), np.arange(len(now))
+    enough, costs, rows = far.copy(), np.full(len(now), np.inf), np.arange(len(now))
     trial = enough.copy()
     for _ in range(1 + _BISECTIONS):
         part, moved = stuck.take(rows), ends[:, rows].copy()

@@ -6,7 +6,7 @@ scoring the level as it does a made-up one, and another spelling of it different
 
 import re
 from collections.abc import Hashable, Iterator
-from itertools import islice, product
+from itertools import combinations_with_replacement, islice, product
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,8 @@ from expect_recourse.user.readers.predictor import UnusableModel
 from expect_recourse.user.schema.columns import Category
 
 _PEOPLE, _MOST_LEVELS, _MOST_SPELLINGS = 8, 200, 27
+# Up to so many letters, spellings such as iOS and McDonald are tried too.
+_SHORT = 10
 _MADE_UP = "no such level"
 
 Level = tuple[Hashable, str]
@@ -52,11 +54,15 @@ def _untold_levels(lender: Lender, cells: Cells) -> Iterator[Level]:
 
 
 def _spellings(text: str) -> set[str]:
-    """Without stray spaces, and with each word in lower, title or upper case."""
+    """Without stray spaces: each word in lower, title or upper case, or any two capitals."""
     words = re.split(r"(?<=[\W_])(?=[^\W_])", tidy := " ".join(text.split()))
     cases = (dict.fromkeys([word.lower(), word.capitalize(), word.upper()]) for word in words)
     mixed = map("".join, islice(product(*cases), _MOST_SPELLINGS))
-    return {*mixed, tidy, tidy.capitalize(), tidy.title(), tidy.upper()} - {text}
+    pairs = combinations_with_replacement(range(len(tidy) * (len(tidy) <= _SHORT)), 2)
+    odd = (
+        "".join(c.upper() if k in pair else c.lower() for k, c in enumerate(tidy)) for pair in pairs
+    )
+    return {*mixed, *odd, tidy, tidy.capitalize(), tidy.title(), tidy.upper()} - {text}
 
 
 def _scores(lender: Lender, people: Cells, levels: list[Level]) -> dict[Level, bytes]:
