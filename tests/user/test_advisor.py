@@ -32,7 +32,7 @@ FEATURES = er.Features.from_data(TABLE, RULES)
 
 
 def fitted(kind):
-    bins = KBinsDiscretizer(5, encode="onehot-dense", quantile_method="linear")
+    bins = KBinsDiscretizer(5, encode="onehot-dense", strategy="uniform")
     steps = make_column_transformer(
         (bins if kind == "scorecard" else StandardScaler(), ["pay", "hours", "age"]),
         (OneHotEncoder(sparse_output=False), ["home"]),

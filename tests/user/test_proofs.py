@@ -45,7 +45,7 @@ MODELS = {
         StandardScaler(), HistGradientBoostingClassifier(max_iter=15, max_depth=3)
     ),
     "scorecard": lambda: make_pipeline(
-        SimpleImputer(), KBinsDiscretizer(5, quantile_method="linear"), LogisticRegression()
+        SimpleImputer(), KBinsDiscretizer(5, strategy="uniform"), LogisticRegression()
     ),
     "network": lambda: make_pipeline(
         SimpleImputer(), StandardScaler(), MLPClassifier((8,), solver="lbfgs", random_state=0)

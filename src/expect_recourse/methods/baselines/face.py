@@ -4,7 +4,7 @@ from typing import ClassVar, NamedTuple, Self
 
 import torch
 from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt
-from scipy.sparse import csr_array
+from scipy.sparse import csr_matrix
 from scipy.sparse.csgraph import dijkstra
 from torch import Tensor
 
@@ -46,7 +46,8 @@ class Face(Method):
         ends, lengths = self._edges(places, places)
         starts = torch.arange(len(places)).repeat_interleave(ends.shape[1])
         edges = lengths.flatten().numpy(), (starts.numpy(), ends.flatten().numpy())
-        paths = dijkstra(csr_array(edges, (len(places),) * 2), directed=False)
+        # Unlike csr_array, it takes the 32-bit indices that older releases of SciPy need here.
+        paths = dijkstra(csr_matrix(edges, (len(places),) * 2), directed=False)
         graph = Graph(data.origin.cpu(), places, torch.from_numpy(paths).float())
         return self.model_copy(update={"graph": graph})
 
