@@ -1,8 +1,13 @@
-"""Between tensors and the arrays that the compiled loops take."""
+"""Between devices, and between tensors and the arrays that the compiled loops take."""
+
+from copy import deepcopy
+from typing import TypeVar
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+
+Module = TypeVar("Module", bound=nn.Module)
 
 
 def as_array(tensor: Tensor, like: Tensor | None = None) -> np.ndarray:
@@ -27,4 +32,12 @@ def as_tensor(array: np.ndarray, like: Tensor) -> Tensor:
 
 def take_rows(tensor: Tensor, rows: Tensor | slice) -> Tensor:
     """`tensor[rows]` for a slice or row numbers, by the faster of torch's two routes."""
-    return tensor[rows] if isinstance(rows, slice) else tensor.index_select(0, rows)
+    if isinstance(rows, slice):
+        return tensor[rows]
+    return tensor.index_select(0, rows.to(tensor.device))
+
+
+def module_beside(module: Module, like: Tensor) -> Module:
+    """The module, or if it is on another device than `like`, a copy that is on the same."""
+    is_there = next(module.parameters()).device == like.device
+    return module if is_there else deepcopy(module).to(like.device)

@@ -1,7 +1,6 @@
 """Learned recourse: an optimisation model with a trained term, and no sampling at inference."""
 
 import os
-from copy import deepcopy
 from typing import ClassVar, Self
 
 import safetensors
@@ -10,6 +9,7 @@ import torch
 from pydantic import ConfigDict, Field, PositiveInt
 from torch import Tensor
 
+from expect_recourse.core.arrays import module_beside
 from expect_recourse.core.problem import Plans, Problem
 from expect_recourse.io.atomic import atomic_path
 from expect_recourse.methods.base import Method
@@ -99,15 +99,14 @@ class Learned(Method):
     @torch.no_grad()
     def search(self, problem: Problem) -> Tensor:
         """Targets [n, d] for refused rows. They aim where `certified` does, a little under r."""
-        correction, device = self.correction, problem.origin.device
+        correction = self.correction
         if correction is not None:
             if not correction.suits(problem):
                 raise ValueError(
                     "This correction was trained for another model, other noise or other "
                     "changeable features. Train a new one."
                 )
-            if correction.scale.device != device:
-                correction = deepcopy(correction).to(device)
+            correction = module_beside(correction, problem.origin)
         margin = CorrectedMargin.of(correction, Certified(confidence=self.confidence).aim(problem))
         start = torch.zeros_like(problem.origin)
         with problem.without_autograd():

@@ -61,6 +61,7 @@ def learn(
         if not chosen.needs_refits and (fault := chosen.unfit_for(posed.problem)):
             raise UnfitMethod(chosen, fault, case)
         case.second_opinion(posed, people, posed.problem.origin)
-        return chosen.fitted(replace(posed.problem, context=context_of(case.encoder, people)))
+        context = context_of(case.encoder, people).to(posed.problem.origin)
+        return chosen.fitted(replace(posed.problem, context=context))
 
     return case.checked(fitted)

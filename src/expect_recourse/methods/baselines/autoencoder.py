@@ -6,6 +6,7 @@ import torch
 from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
+from expect_recourse.core.arrays import module_beside
 from expect_recourse.core.problem import Problem
 from expect_recourse.core.seeds import derive_seed, stream
 from expect_recourse.methods.base import Method
@@ -79,15 +80,18 @@ class LatentMethod(Method):
             optimiser.step()
         return self.model_copy(update={"autoencoder": autoencoder.requires_grad_(False)})
 
+    def codes(self, people: Problem) -> Tensor:
+        """[n, latent]: the mean of each person's code."""
+        return self._trained(people).encode(people)[0]
+
     def changes(self, people: Problem, codes: Tensor) -> Tensor:
         """[n, S, d]: from each person to the points that these codes stand for, allowed or not."""
-        return self.trained.decode(people, codes) - people.origin[:, None]
+        return self._trained(people).decode(people, codes) - people.origin[:, None]
 
-    @property
-    def trained(self) -> Autoencoder:
+    def _trained(self, people: Problem) -> Autoencoder:
         if self.autoencoder is None:
             raise self.not_fitted()
-        return self.autoencoder
+        return module_beside(self.autoencoder, people.origin)
 
 
 def _network(inputs: int, hidden: int, outputs: int) -> nn.Sequential:

@@ -18,7 +18,7 @@ class Cchvae(LatentMethod):
 
     @torch.no_grad()
     def solve(self, problem: Problem) -> Plans:
-        codes, random = self.trained.encode(problem)[0], stream(problem.seed, "cchvae")
+        codes, random = self.codes(problem), stream(problem.seed, "cchvae")
         shape = self.max_shells, self.points_per_shell
         directions = torch.randn(*shape, self.latent, generator=random)
         depths = torch.rand(*shape, 1, generator=random) + torch.arange(shape[0])[:, None, None]

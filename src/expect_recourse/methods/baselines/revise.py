@@ -22,7 +22,7 @@ class Revise(LatentMethod):
 
     def solve(self, problem: Problem) -> Plans:
         actions, cost = problem.actions, problem.cost
-        codes = self.trained.encode(problem)[0][:, None]
+        codes = self.codes(problem)[:, None]
         adam, rate = Adam.for_changes(codes, amsgrad=False), codes.new_tensor(self.learning_rate)
         best, least = problem.origin, problem.for_each_row(torch.inf)
         for _ in range(self.max_iterations):
