@@ -1,32 +1,24 @@
 """Linear models and multi-layer perceptrons, with the short cuts that their structure allows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from expect_recourse.core.activations import ACTIVATIONS, Activation
 from expect_recourse.core.arrays import as_array, take_rows
 from expect_recourse.core.blocks import row_blocks
 from expect_recourse.core.model import Rows, Structure, per_row
+from expect_recourse.core.network_bounds import highest_output, plane_above
 
-Activation = Literal["relu", "tanh", "logistic", "elu", "identity"]
-
-# Each activation rises and works in place, and its slope is a function of its output.
-_ACTIVATIONS: dict[Activation, tuple[Callable[[Tensor], Tensor], Callable[[Tensor], Tensor]]] = {
-    "relu": (torch.relu_, torch.sign),
-    "tanh": (torch.tanh_, lambda output: 1 - output * output),
-    "logistic": (torch.sigmoid_, lambda output: output * (1 - output)),
-    "elu": (nn.functional.elu_, lambda output: output.clamp(max=0) + 1),
-    "identity": (lambda value: value, torch.ones_like),
-}
 # Of the size of a logit's terms: several hundred times float32's precision.
 _DOUBT = 5e-5
 _MOST_FOLDED_COLUMNS = 12
-# A bound holds so many layers at once, and allows for so many roundings in each unit.
-_BOUND_WIDTHS, _ROUNDINGS = 32, 64
+# A bound holds so many layers at once.
+_BOUND_WIDTHS = 32
 _MODULES: dict[type, Activation] = {nn.ReLU: "relu", nn.Tanh: "tanh", nn.Sigmoid: "logistic"}
 
 
@@ -127,7 +119,7 @@ class Network(Structure):
         """The output of every layer. Overwrites its argument."""
         outputs = [first_layer]
         for name, weight, bias in self._later_layers():
-            hidden = _ACTIVATIONS[name][0](outputs[-1])
+            hidden = ACTIVATIONS[name][0](outputs[-1])
             # A matrix with one column takes a slower path in BLAS than a vector does.
             is_narrow = weight.shape[1] == 1
             product = (hidden @ weight[:, 0])[..., None] if is_narrow else hidden @ weight
@@ -144,7 +136,7 @@ class Network(Structure):
         *hidden, logits = self._outputs(self.first_layer(points))
         if not hidden:
             return logits[..., 0], self.weights[0][:, 0].expand_as(points)
-        slopes = [_ACTIVATIONS[n][1](out) for n, out in zip(self._activations, hidden, strict=True)]
+        slopes = [ACTIVATIONS[n][1](out) for n, out in zip(self._activations, hidden, strict=True)]
         gradient = slopes[-1] @ (self.weights[-2] * self.weights[-1][:, 0]).T
         for slope, weight in zip(slopes[-2::-1], self.weights[-3::-1], strict=True):
             gradient = gradient.mul_(slope) @ weight.T
@@ -207,54 +199,17 @@ class Network(Structure):
         return logits
 
     def highest_logit(self, lower: Tensor, upper: Tensor) -> Tensor:
-        """Intervals, passed from layer to layer."""
-        low, high = _interval(lower, upper, self.weights[0], self.biases[0])
-        for name, weight, bias in self._later_layers():
-            activate = _ACTIVATIONS[name][0]
-            low, high = _interval(activate(low), activate(high), weight, bias)
-        return high[:, 0]
+        return highest_output(self.weights, self.biases, self._activations, lower, upper)
 
     def linear_bound(self, lower: Tensor, upper: Tensor) -> tuple[Tensor, Tensor]:
-        """Each unit lies between two lines over its range, which are passed back."""
-        values = _BOUND_WIDTHS * self.width
-        if len(blocks := list(row_blocks(len(lower), values, lower.device))) > 1:
-            each = (self.take(rows).linear_bound(lower[rows], upper[rows]) for rows in blocks)
-            slope, offset = map(torch.cat, zip(*each, strict=True))
-            return slope, offset
-        ranges = list(self._ranges(lower, upper))
-        slope, offset = lower.new_ones(len(lower), 1), lower.new_zeros(len(lower))
-        for layer in reversed(range(len(self.weights))):
-            offset = offset + (slope * self.biases[layer]).sum(1)
-            slope = slope @ self.weights[layer].T
-            if layer:
-                rise, lift = _line(self._activations[layer - 1], *ranges[layer - 1], slope > 0)
-                slope, offset = slope * rise, offset + (slope * lift).sum(1)
+        each = (
+            plane_above(
+                self.weights, self.take(rows).biases, self._activations, lower[rows], upper[rows]
+            )
+            for rows in row_blocks(len(lower), _BOUND_WIDTHS * self.width, lower.device)
+        )
+        slope, offset = map(torch.cat, zip(*each, strict=True))
         return slope, offset
-
-    def _ranges(self, lower: Tensor, upper: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
-        """Of each hidden layer's inputs over a box.
-
-        Intervals forget that units move together. So each is also followed as a linear form in the
-        columns, give or take a slack, and the tighter ends hold.
-        """
-        low, high = _interval(lower, upper, self.weights[0], self.biases[0])
-        yield low, high
-        if len(self.weights) < 3:
-            return
-        columns = (upper > lower).any(0).nonzero()[:, 0]
-        forms = ((upper - lower) / 2)[:, columns, None] * self.weights[0][columns]
-        centre, slack = (low + high) / 2, torch.zeros_like(low)
-        for name, weight, bias in list(self._later_layers())[:-1]:
-            rise, over = _line(name, low, high, low == low)
-            under = 0 * over if name == "relu" else _line(name, low, high, low != low)[1]
-            rounding = _ROUNDINGS * torch.finfo(low.dtype).eps * (low.abs() + high.abs())
-            centre = (rise * centre + (over + under) / 2) @ weight + bias
-            slack = (rise * slack + (over - under) / 2 + rounding) @ weight.abs()
-            forms = (forms * rise[:, None]) @ weight
-            activate, reach = _ACTIVATIONS[name][0], forms.abs().sum(1) + slack
-            low, high = _interval(activate(low.clone()), activate(high.clone()), weight, bias)
-            low, high = low.fmax(centre - reach), high.fmin(centre + reach)
-            yield low, high
 
     def behind(self, slopes: Tensor, offsets: Any) -> Self:
         """The model of `points @ slopes + offsets`, for a dense or sparse array [n, inputs]."""
@@ -281,21 +236,3 @@ class Network(Structure):
 
 def _biased(products: Tensor, bias: Tensor) -> Tensor:
     return products.add_(bias if bias.dim() == 1 else per_row(bias, products))
-
-
-def _line(name: Activation, low: Tensor, high: Tensor, is_above: Tensor) -> tuple[Tensor, Tensor]:
-    """The slope and offset of a line that stays above an activation, or below it, on a range."""
-    activate, slope_of = _ACTIVATIONS[name]
-    if name == "relu":
-        under, top, above = low.clamp(max=0), high.clamp(min=0), is_above.to(low)
-        chord = top.div_(top - under).nan_to_num_(0)
-        return (high + low).gt_(0).lerp_(chord, above), under.mul_(chord).mul_(above).neg_()
-    bottom, top = activate(low.clone()), activate(high.clone())
-    # Each of the others is nowhere flatter than at one of the ends.
-    rise = slope_of(bottom).minimum(slope_of(top))
-    return rise, torch.where(is_above, top - rise * high, bottom - rise * low)
-
-
-def _interval(low: Tensor, high: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
-    up, down = weight.clamp(min=0), weight.clamp(max=0)
-    return low @ up + high @ down + bias, high @ up + low @ down + bias

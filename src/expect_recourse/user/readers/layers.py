@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from expect_recourse.core.network import Activation, Network
+from expect_recourse.core.activations import Activation
+from expect_recourse.core.network import Network
 from expect_recourse.user.readers.predictor import Part, Unreadable
 
 _SQUASHES = ("logistic", "softmax", "log_softmax")
