@@ -36,13 +36,17 @@ class LinearGuess:
 
     def refuses(self, draws: Tensor, rate: float | Tensor) -> Tensor:
         """[n, S]: 1 for the draws [S, d] in each row's worst share `rate`, a number or [n]."""
-        if isinstance(rate, Tensor):
-            return (self.slope @ draws.T).lt_(torch.special.ndtri(rate).to(draws)[:, None])
-        return (self.slope @ draws.T).lt_(float(ndtri(rate)))
+        return (self.slope @ draws.T).lt_(_edge(rate, draws))
 
-    def beyond_the_edge(self, draws: Tensor, rate: float) -> Tensor:
+    def beyond_the_edge(self, draws: Tensor, rate: float | Tensor) -> Tensor:
         """[n, S]: how far each draw is from those that it `refuses`, in deviations."""
-        return (self.slope @ draws.T).sub_(float(ndtri(rate)))
+        return (self.slope @ draws.T).sub_(_edge(rate, draws))
 
     def take(self, rows: Rows) -> Self:
         return replace(self, slope=self.slope[rows])
+
+
+def _edge(rate: float | Tensor, like: Tensor) -> float | Tensor:
+    if isinstance(rate, Tensor):
+        return torch.special.ndtri(rate).to(like)[:, None]
+    return float(ndtri(rate))

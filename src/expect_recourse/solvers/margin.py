@@ -22,6 +22,9 @@ from expect_recourse.core.problem import Problem
 _SLACK, _LEAST_SLACK = 0.005, 1e-5
 _MOST_GRADIENT_DRAWS = 48
 _MANY_SOURCES = 16
+# A guess is doubted so many times as far from its edge as it was seen to err, and so many
+# deviations more. If that takes in over this share of the draws, picking them out does not pay.
+_DOUBT, _LEAST_DOUBT, _MOST_DOUBTED = 2, 0.15, 0.6
 _FAR_LOGIT = 50.0
 
 
@@ -111,19 +114,50 @@ class SampledMargin:
         self, problem: Problem, model: Model, noise: Noise, targets: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Each row's quantile [n], and the mean gradient [n, d] of the attempts that lie there."""
-        blocks = [some for _, some in attempt_logits(model, noise, targets, self.draws)]
-        logits = finite(blocks[0] if len(blocks) == 1 else torch.cat(blocks))
         count, rate = self._gradient_draws(problem), problem.max_invalidation
         among = min(len(self.draws), round(3 * count / min(rate, 1 - rate)))
+        is_lazy = is_guided(problem) and not model.has_cheap_draws and len(self.draws) > 3 * among
+        logits = _logits(model, noise, targets, self.draws[:among] if is_lazy else self.draws)
         quantile = row_quantiles(logits[:, :among] if is_guided(problem) else logits, self.rates)
         gaps = logits[:, :among] - quantile[:, None]
         gradient = gradient_near(model, noise, targets, self.draws, gaps, count)
-        if is_guided(problem):
-            # Draws that are too kind along the gradient are nearly as kind to the model. So the
-            # quantile is taken at the share of them that falls in the tangent's own tail.
-            tail = LinearGuess.of(noise, gradient).refuses(self.draws, self.rates).sum(1)
-            quantile = row_quantiles(logits, (tail + 0.5) / len(self.draws))
-        return quantile, gradient
+        if not is_guided(problem):
+            return quantile, gradient
+        guess = LinearGuess.of(noise, gradient)
+        if is_lazy:
+            logits = self._completed(model, noise, targets, guess, logits)
+        # Draws that are too kind along the gradient are nearly as kind to the model. So the
+        # quantile is taken at the share of them that falls in the tangent's own tail.
+        tail = guess.refuses(self.draws, self.rates).sum(1)
+        return row_quantiles(logits, (tail + 0.5) / len(self.draws)), gradient
+
+    def _completed(
+        self, model: Model, noise: Noise, targets: Tensor, guess: LinearGuess, first: Tensor
+    ) -> Tensor:
+        """Logits [n, S] that will do for a quantile, from the true ones of the `first` draws.
+
+        Those show how far from its edge the guess can be wrong. Well beyond that it is believed,
+        and a draw gets the highest or the lowest of them.
+        """
+        known, rest = first.shape[1], self.draws[first.shape[1] :]
+        guessed, depths = guess.beyond_the_edge(self.draws, self.rates).tensor_split([known], 1)
+        guessed, true = (x - row_quantiles(x, self.rates)[:, None] for x in (guessed, first))
+        furthest_error = guessed.abs().mul_(guessed * true < 0).amax(1, keepdim=True)
+        is_near = depths.abs() <= _DOUBT * furthest_error + _LEAST_DOUBT
+        logits = torch.where(depths < 0, *first.aminmax(dim=1, keepdim=True))
+        is_bent = is_near.sum(1) > _MOST_DOUBTED * len(rest)
+        if len(bent := is_bent.nonzero()[:, 0]):
+            logits[bent] = _logits(model.take(bent), noise.take(bent), targets[bent], rest)
+        row, draw = (is_near & ~is_bent[:, None]).nonzero().unbind(1)
+        for some in row_blocks(len(row), model.shifted_width, row.device):
+            attempts = targets.index_select(0, row[some]).add_(rest.index_select(0, draw[some]))
+            logits[row[some], draw[some]] = finite(model.take(row[some]).logit(attempts))
+        return torch.cat([first, logits], 1)
+
+
+def _logits(model: Model, noise: Noise, targets: Tensor, draws: Tensor) -> Tensor:
+    blocks = [some for _, some in attempt_logits(model, noise, targets, draws)]
+    return finite(blocks[0] if len(blocks) == 1 else torch.cat(blocks))
 
 
 def is_guided(problem: Problem) -> bool:
