@@ -4,13 +4,12 @@ import contextlib
 import io
 import json
 import pickle
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import pandas as pd
+from other_python import ask, serve
 
 
 def run(case, people: pd.DataFrame, python: Path, sparsify: bool) -> tuple[pd.DataFrame, float]:
@@ -26,7 +25,7 @@ def run(case, people: pd.DataFrame, python: Path, sparsify: bool) -> tuple[pd.Da
         people.to_csv(folder / "people.csv", index=False)
         job = {"rules": rules, "threshold": case.threshold, "sparsify": sparsify}
         (folder / "job.json").write_text(json.dumps(job))
-        subprocess.run([python, __file__, folder], check=True)
+        ask(python, __file__, folder)
         targets = pd.read_csv(folder / "targets.csv", index_col=0)
         seconds = float((folder / "seconds").read_text())
     return targets.set_axis(people.index[targets.index.astype(int)]), seconds
@@ -91,4 +90,4 @@ def _main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    _main(Path(sys.argv[1]))
+    serve(_main)

@@ -5,6 +5,7 @@ search, translation or evaluation. dice-ml's plans are scored by `audit`.
 """
 
 import argparse
+import functools
 import itertools
 from pathlib import Path
 
@@ -13,15 +14,19 @@ import numpy as np
 import pandas as pd
 from advice_cases import DATASETS, MODELS, RATE, Case, build
 
+from expect_recourse import Features
+
 DRAWS = 10_000
 CANDIDATES = 8_192
+DICE_ROWS = 60
 # Brute force sifts candidates on few draws, and accepts one on many: (draws, highest rate).
 SIEVES = ((16, 0.35), (256, RATE + 0.03), (DRAWS, RATE))
 
 
-def rules_of(case: Case) -> tuple[pd.DataFrame, dict[str, list]]:
+@functools.cache
+def rules_of(features: Features) -> tuple[pd.DataFrame, dict[str, list]]:
     """The rules of the numbers, and the allowed levels of the categories."""
-    rules = case.features.to_frame()
+    rules = features.to_frame()
     levels = rules["levels"].dropna().to_dict() if "levels" in rules else {}
     return rules.drop(index=list(levels)), levels
 
@@ -32,7 +37,7 @@ def bounds(rule: pd.Series, value: float) -> tuple[float, float]:
 
 
 def obeys(case: Case, person: pd.Series, target: pd.Series) -> bool:
-    numbers, levels = rules_of(case)
+    numbers, levels = rules_of(case.features)
     for name, value in target.items():
         if name in numbers.index:
             lowest, highest = bounds(numbers.loc[name], person[name])
@@ -46,7 +51,7 @@ def obeys(case: Case, person: pd.Series, target: pd.Series) -> bool:
 
 
 def costs(case: Case, person: pd.Series, targets: pd.DataFrame) -> pd.Series:
-    numbers, levels = rules_of(case)
+    numbers, levels = rules_of(case.features)
     parts = [abs(targets[name] - person[name]) / scale for name, scale in numbers["scale"].items()]
     return sum(parts + [targets[name] != person[name] for name in levels])
 
@@ -60,7 +65,7 @@ def simulate(
 ) -> np.ndarray:
     """The share of noisy attempts that the Pipeline refuses, at targets for one person or each."""
     attempts = targets.iloc[np.arange(len(targets)).repeat(draws)].copy()
-    for name, rule in rules_of(case)[0].iterrows():
+    for name, rule in rules_of(case.features)[0].iterrows():
         ends = [case.train[name].min(), case.train[name].max(), rule["min"], rule["max"]]
         noisy = attempts[name] + random.normal(0, rule["noise"], len(attempts))
         noisy = noisy.round() if rule["whole"] else noisy
@@ -71,7 +76,7 @@ def simulate(
 
 def candidates(case: Case, person: pd.Series, random: np.random.Generator) -> pd.DataFrame:
     """Random allowed targets: sparse and dense, near and far, and often at a bound."""
-    numbers, levels = rules_of(case)
+    numbers, levels = rules_of(case.features)
     table = pd.DataFrame([person]).astype(case.train.dtypes).iloc[[0] * CANDIDATES]
     table, density = table.reset_index(drop=True), random.uniform(0.2, 1, CANDIDATES)
     for name, rule in numbers.iterrows():
@@ -131,11 +136,13 @@ def measure(case: Case, count: int, peers: Path | None) -> dict[str, object]:
         "cost_over_brute_force": cost[found & possible].mean() / brute[found].mean(),
     }
     if peers:
-        dice = case.audit(people, advice_dice.run(case, people, peers, sparsify=True)[0])
+        some = people.head(DICE_ROWS)
+        dice = case.audit(some, advice_dice.run(case, some, peers, sparsify=True)[0])
         both = dice.index[dice["valid"] & (found & possible)[dice.index]]
         theirs = dice["cost"][both].mean()
-        noiseless = case.without_noise().advise(people).summary["cost"]
+        noiseless = case.without_noise().advise(some).summary["cost"]
         row |= {
+            "dice_applicants": len(some),
             "dice_found": len(dice),
             "dice_approved": dice["valid"].mean(),
             "dice_violations": dice["violations"].mean(),

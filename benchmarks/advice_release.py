@@ -1,7 +1,6 @@
 """`advise` as an earlier commit had it. `run` starts this same file on that commit's source."""
 
 import functools
-import os
 import pickle
 import statistics
 import subprocess
@@ -9,6 +8,8 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+
+from other_python import ask, serve
 
 RELEASE = "3ee834a"
 FEWEST_ROWS, SECONDS = 64, 6
@@ -27,8 +28,7 @@ def run(case, rules: dict, people, singles: int) -> tuple[float, int, float]:
     """The median seconds for one applicant, and how many of the people it did in how long."""
     file = Path(_checkout().name, "job.pkl")
     file.write_bytes(pickle.dumps((case.model, case.train, rules, case.threshold, people, singles)))
-    environment = os.environ | {"PYTHONPATH": str(file.with_name("src"))}
-    subprocess.run([sys.executable, __file__, file], env=environment, check=True)
+    ask(Path(sys.executable), __file__, file, file.with_name("src"))
     return pickle.loads(file.read_bytes())
 
 
@@ -54,4 +54,4 @@ def _main(file: Path) -> None:
 
 
 if __name__ == "__main__":
-    _main(Path(sys.argv[1]))
+    serve(_main)

@@ -24,7 +24,7 @@ AGREEMENT = 1e-4
 
 def highs_cost(case: Case, person: pd.Series) -> float:
     """A scorecard's optimum: at most one move for each column, to the near end of a bin."""
-    numbers, levels = rules_of(case)
+    numbers, levels = rules_of(case.features)
     binner, moves = case.model[0].transformers_[0][1], []
     for name, rule in numbers.iterrows():
         edges = binner.bin_edges_[list(binner.feature_names_in_).index(name)][1:-1]
@@ -58,7 +58,7 @@ def timed(case: Case, people: pd.DataFrame, **settings: object) -> tuple[pd.Data
 def without_noise(case: Case, people: pd.DataFrame, peers: Path | None) -> dict[str, float]:
     case.advise(people.head(1))
     ours, taken = timed(case, people)
-    numbers, cost = rules_of(case)[0], ours["cost"].fillna(np.inf)
+    numbers, cost = rules_of(case.features)[0], ours["cost"].fillna(np.inf)
     # A column without a step ends on a round number, which the bound does not have to.
     rounding = (numbers["step"] / numbers["scale"])[~numbers["whole"].astype(bool)].sum()
     is_proved = cost <= ours["cost_bound"] + rounding + 1e-9

@@ -1,8 +1,6 @@
 """treecf's exact search on a case. `run` starts this same file in the peers' environment."""
 
 import pickle
-import subprocess
-import sys
 import tempfile
 import time
 import warnings
@@ -10,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from other_python import ask, serve
 
-SECONDS_PER_ROW, SECONDS_IN_ALL = 10.0, 40.0
+SECONDS_PER_ROW, SECONDS_IN_ALL = 10.0, 30.0
 
 
 def run(case, people: pd.DataFrame, python: Path) -> pd.DataFrame:
@@ -26,7 +25,7 @@ def run(case, people: pd.DataFrame, python: Path) -> pd.DataFrame:
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "job.pkl")
         file.write_bytes(pickle.dumps(job))
-        subprocess.run([python, __file__, file], check=True)
+        ask(python, __file__, file)
         return pd.read_pickle(file)
 
 
@@ -92,4 +91,4 @@ def _main(file: Path) -> None:
 
 if __name__ == "__main__":
     with warnings.catch_warnings(action="ignore"):  # of each search that runs out of time
-        _main(Path(sys.argv[1]))
+        serve(_main)
