@@ -107,10 +107,7 @@ class Network(Structure):
 
     @property
     def shifted_width(self) -> int:
-        if self.has_cheap_draws:
-            return 1
-        # A hidden layer is passed over several times, so blocks of it must fit the cache.
-        return (4 if self.samples_in_float32 else 8) * self.width
+        return 1 if self.has_cheap_draws else 2 * self.width
 
     def first_layer(self, points: Tensor) -> Tensor:
         return _biased(points @ self.weights[0], self.biases[0])
