@@ -15,7 +15,7 @@ _METHODS = {
     "certified": style.look("certified"),
 }
 _TOOLS = {
-    "many": {"color": style.colour("certified"), "marker": "o", "label": "advise"},
+    "many": {"color": style.colour("certified"), "marker": "o", "label": "advise", "zorder": 3},
     "release": {"color": "#BBBBBB", "marker": "s", "label": "advise in 0.1.0"},
     "dice": {"color": "#666666", "marker": "v", "label": "dice-ml random"},
 }
