@@ -159,6 +159,8 @@ def _check_outputs(options: SimpleNamespace) -> None:
 def _read(path: Path, options: SimpleNamespace) -> pd.DataFrame:
     if path.stat().st_size > MOST_BYTES:
         raise ValueError(f"{path} is larger than the limit of 1 GiB. Split it into several files.")
+    # With a pool of its own, Arrow and numpy cannot use the room that the other has freed.
+    pyarrow.set_memory_pool(pyarrow.system_memory_pool())
     reading = {name: getattr(options, name) for name in ("decimal", "encoding", "sheet")}
     with warnings.catch_warnings(record=True) as notes:
         warnings.simplefilter("always", UserWarning)
@@ -166,7 +168,6 @@ def _read(path: Path, options: SimpleNamespace) -> pd.DataFrame:
     for note in notes:
         if note.category is UserWarning:
             typer.echo(f"{path}: {note.message}", err=True)
-    pyarrow.default_memory_pool().release_unused()  # it would keep room for the table as text
     return table
 
 
