@@ -56,7 +56,7 @@ def test_table_1_shows_the_papers_effect(checkout):
 def test_the_causes_end_at_table_1(checkout):
     causes, measures = table(checkout, "causes"), ["n", "ra", "air", "ac"]
     last = causes[causes["kind"] == "difference"].groupby("method", sort=False)[measures].last()
-    assert last.equals(table(checkout, "table1").set_index("method")[measures])
+    assert last.to_dict() == table(checkout, "table1").set_index("method")[measures].to_dict()
     assert len(causes) == 6 and causes["air"].is_unique
     assert causes["air"].iloc[-1] < causes["air"].iloc[-2] - 0.05
 
