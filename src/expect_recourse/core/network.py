@@ -107,6 +107,7 @@ class Network(Structure):
 
     @property
     def shifted_width(self) -> int:
+        # Blocks that are small enough for the cache leave the threads waiting for the interpreter.
         return 1 if self.has_cheap_draws else 2 * self.width
 
     def first_layer(self, points: Tensor) -> Tensor:

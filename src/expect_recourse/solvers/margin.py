@@ -125,24 +125,30 @@ class SampledMargin:
             return quantile, gradient
         guess = LinearGuess.of(noise, gradient)
         if is_lazy:
-            logits = self._completed(model, noise, targets, guess, logits)
+            logits = self._completed(model, noise, targets, guess, logits, gaps)
         # Draws that are too kind along the gradient are nearly as kind to the model. So the
         # quantile is taken at the share of them that falls in the tangent's own tail.
         tail = guess.refuses(self.draws, self.rates).sum(1)
         return row_quantiles(logits, (tail + 0.5) / len(self.draws)), gradient
 
     def _completed(
-        self, model: Model, noise: Noise, targets: Tensor, guess: LinearGuess, first: Tensor
+        self,
+        model: Model,
+        noise: Noise,
+        targets: Tensor,
+        guess: LinearGuess,
+        first: Tensor,
+        gaps: Tensor,
     ) -> Tensor:
         """Logits [n, S] that will do for a quantile, from the true ones of the `first` draws.
 
-        Those show how far from its edge the guess can be wrong. Well beyond that it is believed,
-        and a draw gets the highest or the lowest of them.
+        Their `gaps` to their own quantile show how far from its edge the guess can be wrong. Well
+        beyond that it is believed, and a draw gets the highest or the lowest of them.
         """
         known, rest = first.shape[1], self.draws[first.shape[1] :]
         guessed, depths = guess.beyond_the_edge(self.draws, self.rates).tensor_split([known], 1)
-        guessed, true = (x - row_quantiles(x, self.rates)[:, None] for x in (guessed, first))
-        furthest_error = guessed.abs().mul_(guessed * true < 0).amax(1, keepdim=True)
+        guessed = guessed - row_quantiles(guessed, self.rates)[:, None]
+        furthest_error = guessed.abs().mul_(guessed * gaps < 0).amax(1, keepdim=True)
         is_near = depths.abs() <= _DOUBT * furthest_error + _LEAST_DOUBT
         logits = torch.where(depths < 0, *first.aminmax(dim=1, keepdim=True))
         is_bent = is_near.sum(1) > _MOST_DOUBTED * len(rest)
